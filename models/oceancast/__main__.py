@@ -1,4 +1,4 @@
-"""`python -m oceancast train | export | import`"""
+"""`python -m oceancast train | export | import | reduce`"""
 
 import argparse
 import sys
@@ -44,6 +44,17 @@ def parser() -> argparse.ArgumentParser:
     reading.add_argument("--assume-date", metavar="DATE")
     reading.add_argument("--partial", action="store_true")
     command.set_defaults(run="oceancast.importing.command:run", extra="import")
+
+    command = commands.add_parser("reduce", help="copy a bundle in less precision, and measure the cost in skill")
+    command.add_argument("bundle", type=Path, help="its folder")
+    command.add_argument("files", nargs="+", metavar="FILE", help="an archive, as for `oceancast hindcast`")
+    command.add_argument("--precision", choices=["tf32", "float16"], required=True, help="of the matrix products")
+    command.add_argument("--from", dest="first", required=True, metavar="DATE", help="the first start")
+    command.add_argument("--to", dest="last", required=True, metavar="DATE", help="the last start")
+    command.add_argument("--every", default="1", metavar="N", help="days or months between starts")
+    command.add_argument("--provider", choices=["cuda", "cpu"], default="cuda", help="where to measure")
+    command.add_argument("--output", type=Path, required=True, help="the new bundle's folder")
+    command.set_defaults(run="oceancast.reduction:run", extra="import")
     return top
 
 

@@ -84,10 +84,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let outcome = {
         let model = Model::load(bundle, &arguments.runtime)?;
         let bar = terminal::progress_bar(plan.outputs.all_steps(), "steps");
-        forecast::run(&model, &plan, &folder, &cancel, |done| {
-            tracing::debug!("stored step {done}");
-            bar.set_position(done as u64);
-        })?
+        forecast::run(&model, &plan, &folder, &cancel, |done| bar.set_position(done as u64))?
     };
     routing_folder.iter().try_for_each(|destination| write_routing(&folder, destination))?;
     staging.commit(|path| forecast::save(&folder, format, path))?;

@@ -1,6 +1,7 @@
 //! The command line: arguments, progress bars and exit codes.
 
 mod calibrate;
+mod doctor;
 mod eddies;
 mod forecast;
 mod hindcast;
@@ -21,7 +22,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::error::{Kind, Result};
+use crate::{
+    error::{Kind, Result},
+    model::Provider,
+};
 
 /// Neural ocean forecasts from the files that you have
 #[derive(Parser)]
@@ -38,7 +42,7 @@ enum Command {
     /// Score forecasts against analyses and observations
     Verify(verify::Arguments),
     /// Run and score many starts from an archive
-    Hindcast(hindcast::Arguments),
+    Hindcast(Box<hindcast::Arguments>),
     /// Measure a model's errors, for its ensembles to draw on
     Calibrate(calibrate::Arguments),
     /// Report on the sums of several hindcasts or verifications together
@@ -47,6 +51,8 @@ enum Command {
     Eddies(eddies::Arguments),
     /// List the models
     Models(models::Arguments),
+    /// Check this machine: the runtime, the GPU, and each model's results and speed
+    Doctor(doctor::Arguments),
     /// Write a training archive
     Prepare(prepare::Arguments),
     /// Build OceanLight's mesh from a climatology
@@ -74,6 +80,11 @@ pub fn main() -> ExitCode {
 fn run() -> Result<()> {
     let given = settings::with_settings(Command::command())?.get_matches();
     let command = Command::from_arg_matches(&given).unwrap_or_else(|wrong| wrong.exit());
+    let provider = given.subcommand().and_then(|(_, own)| own.try_get_one("provider").ok()?);
+    if provider == Some(&Provider::Tensorrt) {
+        // SAFETY: no other thread exists yet. TensorRT uses TF32 unless this says not to, and workers inherit it.
+        unsafe { std::env::set_var("NVIDIA_TF32_OVERRIDE", "0") };
+    }
     terminal::start_logging(if let Command::Serve(serve) = &command { Some(serve.log_format) } else { None });
     match command {
         Command::Serve(arguments) => serve::run(arguments),
@@ -81,11 +92,12 @@ fn run() -> Result<()> {
         Command::Forecast(arguments) => forecast::run(arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Verify(arguments) => verify::run(&arguments),
-        Command::Hindcast(arguments) => hindcast::run(arguments),
+        Command::Hindcast(arguments) => hindcast::run(*arguments),
         Command::Calibrate(arguments) => calibrate::run(arguments),
         Command::Merge(arguments) => merge::run(&arguments),
         Command::Eddies(arguments) => eddies::run(arguments),
         Command::Models(arguments) => models::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(arguments),
         Command::Prepare(arguments) => prepare::run(arguments),
         Command::Mesh(arguments) => mesh::run(arguments),
         Command::Openapi => crate::api::openapi().and_then(terminal::print),

@@ -4,7 +4,7 @@ use serde_json::json;
 use super::terminal;
 use crate::{
     error::Result,
-    model::{Bundle, Library, LibrarySettings},
+    model::{Bundle, Library, LibrarySettings, Reduction},
     tasks::models::ModelSummary,
 };
 
@@ -50,6 +50,9 @@ fn describe(bundle: &Bundle) -> String {
         Some(format!("  grid      {rows} × {columns}, {}", model.area)),
         Some(format!("  steps     up to {} of a {unit}, from a history of {history}", model.horizon)),
         Some(format!("  training  {training}")),
+        model.reduction.map(|Reduction { precision, rmse_ratio, measured_on }| {
+            format!("  precision {precision}, with up to {rmse_ratio:.4} of float32's RMSE in {measured_on}")
+        }),
         sample.map(|sample| format!("  sample    {}", sample.display())),
     ];
     lines.into_iter().flatten().join("\n")

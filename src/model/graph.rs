@@ -1,166 +1,141 @@
 //! One ONNX graph that any number of threads can run, with its inputs found by name.
 
 use std::{
-    collections::HashMap,
     fs::File,
     os::unix::fs::FileExt,
-    path::PathBuf,
     sync::{Arc, Mutex},
 };
 
-use ndarray::{Array, ArrayView, Dimension};
+use itertools::Itertools;
 use ort::{
+    memory::MemoryInfo,
     session::{Session, builder::PrepackedWeights},
-    value::{DynValue, PrimitiveTensorElementType, Tensor},
+    value::{DynValue, Tensor},
 };
 
 use super::{
-    Bundle,
+    Bundle, gpu,
     manifest::{GraphFile, Weight},
     runtime::Runtime,
+    tensors::Tensors,
 };
 use crate::error::{Context, Result};
 
-/// Tensors by name, wherever the provider keeps them.
-#[derive(Default)]
-pub struct Tensors(HashMap<String, DynValue>);
+type Opener = Box<dyn Fn() -> ort::Result<Session> + Send + Sync>;
+/// Where a GPU leaves a graph's outputs.
+type Destination = fn() -> ort::Result<MemoryInfo<'static>>;
 
 pub struct Graph {
+    pub name: String,
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
     /// The one lead that it is for.
     pub lead: Option<usize>,
-    /// A session runs one call at a time, so there comes to be one for each thread.
+    /// The operators that a GPU leaves to the CPU.
+    pub fallbacks: Vec<String>,
+    /// A session runs one call at a time. A CPU comes to have one for each thread, and a GPU keeps to one.
     idle: Mutex<Vec<Session>>,
-    name: String,
-    path: PathBuf,
-    runtime: Runtime,
-    threads: usize,
-    shared_weights: Vec<(String, Arc<DynValue>)>,
-    prepacked: PrepackedWeights,
+    open: Opener,
+    on_gpu: bool,
+    has_cpu_arena: bool,
 }
 
 impl Graph {
     /// Each call will run on `threads` threads.
     pub fn load(bundle: &Bundle, file: &GraphFile, runtime: &Runtime, threads: usize) -> Result<Self> {
-        let shared = |weight: &Weight| Ok((weight.name.clone(), Arc::new(read_weight(bundle, weight)?)));
-        let mut graph = Self {
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-            lead: file.lead,
-            idle: Mutex::default(),
-            name: file.file.clone(),
-            path: bundle.path_of(&file.file)?,
-            runtime: runtime.clone(),
-            threads,
-            shared_weights: file.shared_weights.iter().map(shared).collect::<Result<_>>()?,
-            prepacked: PrepackedWeights::new(),
+        let shared = file.shared_weights.iter().filter(|_| !runtime.on_gpu);
+        let shared: Vec<_> = shared
+            .map(|weight| read_weight(bundle, weight).map(|values| (weight.name.clone(), values)))
+            .try_collect()?;
+        let (path, own, prepacked) = (bundle.path_of(&file.file)?, runtime.clone(), PrepackedWeights::new());
+        let open = move || {
+            let mut builder = own.session(threads)?.with_prepacked_weights(&prepacked)?;
+            for (name, weight) in &shared {
+                builder = builder.with_initializer(name, weight.clone())?;
+            }
+            builder.commit_from_file(&path)
         };
-        let session = graph.acquire()?;
-        graph.inputs = session.inputs().iter().map(|input| input.name().to_owned()).collect();
-        graph.outputs = session.outputs().iter().map(|output| output.name().to_owned()).collect();
-        graph.release(session);
-        Ok(graph)
+        Ok(Self { lead: file.lead, ..Self::new(&file.file, runtime, Box::new(open))? })
     }
 
-    /// Takes each input from the first of `scopes` that has it.
+    pub fn new(name: &str, runtime: &Runtime, open: Opener) -> Result<Self> {
+        let session = open().map_err(gpu::explain).context(name)?;
+        let fallbacks = runtime.on_gpu.then(|| gpu::operators_on_cpu(&session)).transpose().context(name)?;
+        Ok(Self {
+            name: name.to_owned(),
+            inputs: session.inputs().iter().map(|input| input.name().to_owned()).collect(),
+            outputs: session.outputs().iter().map(|output| output.name().to_owned()).collect(),
+            lead: None,
+            fallbacks: fallbacks.unwrap_or_default(),
+            idle: Mutex::new(vec![session]),
+            open,
+            on_gpu: runtime.on_gpu,
+            has_cpu_arena: runtime.has_cpu_arena,
+        })
+    }
+
+    /// Takes each input from the first of `scopes` that has it. The outputs stay on the device.
     pub fn run(&self, scopes: &[&Tensors]) -> Result<Tensors> {
-        let mut session = self.acquire()?;
-        let find = |name: &str| {
-            let value = scopes.iter().find_map(|scope| scope.0.get(name));
-            Ok((
-                name.to_owned(),
-                value.ok_or_else(|| error!(Internal, "{} wants an unknown input, {name}", self.name))?,
-            ))
+        self.run_into(gpu::device_memory, scopes)
+    }
+
+    pub fn run_into(&self, destination: Destination, scopes: &[&Tensors]) -> Result<Tensors> {
+        let find = |name: &String| {
+            let value = scopes.iter().find_map(|scope| scope.0.get(name)).map(Arc::as_ref);
+            value.ok_or_else(|| error!(Internal, "{} wants an unknown input, {name}", self.name))
         };
-        let inputs: Vec<_> = self.inputs.iter().map(|name| find(name)).collect::<Result<_>>()?;
-        let outputs = session.run(inputs).context(format_args!("running {}", self.name))?;
-        let outputs = outputs.into_iter().map(|(name, value)| Ok((name.to_owned(), self.detach(value)?)));
-        let outputs = outputs.collect::<Result<_>>()?;
-        self.release(session);
+        let values: Vec<_> = self.inputs.iter().map(find).try_collect()?;
+        let inputs = self.inputs.iter().map(String::as_str).zip(values).collect_vec();
+        let mut idle = self.idle.lock().context("taking a session")?;
+        let outputs = if self.on_gpu {
+            self.run_bound(&mut idle[0], inputs, destination)
+        } else {
+            let session = idle.pop().map_or_else(&self.open, Ok);
+            drop(idle);
+            session.and_then(|session| self.run_on_cpu(session, inputs))
+        };
+        outputs.map_err(gpu::explain).context(format_args!("running {}", self.name))
+    }
+
+    fn run_bound(
+        &self,
+        session: &mut Session,
+        inputs: Vec<(&str, &DynValue)>,
+        destination: Destination,
+    ) -> ort::Result<Tensors> {
+        let (mut binding, memory) = (session.create_binding()?, destination()?);
+        inputs.into_iter().try_for_each(|(name, value)| binding.bind_input(name, value))?;
+        self.outputs.iter().try_for_each(|name| binding.bind_output_to_device(name, &memory))?;
+        let outputs = session.run_binding(&binding)?;
+        Ok(Tensors(outputs.into_iter().map(|(name, value)| (name.to_owned(), Arc::new(value))).collect()))
+    }
+
+    fn run_on_cpu(&self, mut session: Session, inputs: Vec<(&str, &DynValue)>) -> ort::Result<Tensors> {
+        let outputs =
+            session.run(inputs)?.into_iter().map(|(name, value)| Ok((name.to_owned(), self.detach(value)?)));
+        let outputs = outputs.collect::<ort::Result<_>>()?;
+        if let Ok(mut idle) = self.idle.lock() {
+            idle.push(session);
+        }
         Ok(Tensors(outputs))
     }
 
     /// A session's arena only grows. With its outputs copied out, it stays small and in cache.
-    fn detach(&self, output: DynValue) -> Result<DynValue> {
-        match output.try_extract_tensor::<f32>() {
-            Ok((shape, values)) if self.runtime.has_cpu_arena() && !values.is_empty() => {
-                Ok(Tensor::from_array((shape.clone(), values.to_vec())).context(&self.name)?.into_dyn())
+    fn detach(&self, output: DynValue) -> ort::Result<Arc<DynValue>> {
+        Ok(Arc::new(match output.try_extract_tensor::<f32>() {
+            Ok((shape, values)) if self.has_cpu_arena && !values.is_empty() => {
+                Tensor::from_array((shape.clone(), values.to_vec()))?.into_dyn()
             }
-            _ => Ok(output),
-        }
-    }
-
-    fn acquire(&self) -> Result<Session> {
-        let mut idle = self.idle.lock().context("taking a session")?;
-        idle.pop().map_or_else(|| self.new_session().context(&self.name), Ok)
-    }
-
-    fn release(&self, session: Session) {
-        if let Ok(mut idle) = self.idle.lock() {
-            idle.push(session);
-        }
-    }
-
-    fn new_session(&self) -> ort::Result<Session> {
-        let mut builder = self.runtime.session(self.threads)?.with_prepacked_weights(&self.prepacked)?;
-        for (name, weight) in &self.shared_weights {
-            builder = builder.with_initializer(name, weight.clone())?;
-        }
-        builder.commit_from_file(&self.path)
+            _ => output,
+        }))
     }
 }
 
-fn read_weight(bundle: &Bundle, weight: &Weight) -> Result<DynValue> {
+fn read_weight(bundle: &Bundle, weight: &Weight) -> Result<Arc<DynValue>> {
     let mut bytes = vec![0; weight.shape.iter().product::<usize>() * size_of::<f32>()];
     File::open(bundle.path_of(&weight.file)?)
         .and_then(|file| file.read_exact_at(&mut bytes, weight.offset))
         .context(&weight.file)?;
     let values: Vec<_> = bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
-    Ok(Tensor::from_array((weight.shape.clone(), values)).context(&weight.name)?.into_dyn())
-}
-
-impl Tensors {
-    pub fn with<T, D>(mut self, name: &str, values: Array<T, D>) -> Result<Self>
-    where
-        T: PrimitiveTensorElementType + Clone + std::fmt::Debug + 'static,
-        D: Dimension + 'static,
-    {
-        self.0.insert(name.to_owned(), Tensor::from_array(values).context(name)?.into_dyn());
-        Ok(self)
-    }
-
-    pub fn with_number(self, name: &str, number: usize) -> Result<Self> {
-        self.with(name, ndarray::arr1(&[number as i64]))
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.0.contains_key(name)
-    }
-
-    pub fn view<D: Dimension>(&self, name: &str) -> Result<ArrayView<'_, f32, D>> {
-        let value =
-            self.0.get(name).ok_or_else(|| error!(Internal, "the model gave no output named {name}"))?;
-        value
-            .try_extract_array()
-            .context(name)?
-            .into_dimensionality()
-            .context(format_args!("the shape of {name}"))
-    }
-
-    pub fn view_mut<D: Dimension>(&mut self, name: &str) -> Result<ndarray::ArrayViewMut<'_, f32, D>> {
-        let value =
-            self.0.get_mut(name).ok_or_else(|| error!(Internal, "there is no tensor named {name}"))?;
-        value.try_extract_array_mut().context(name)?.into_dimensionality().context(name)
-    }
-
-    pub fn extend(&mut self, other: Self) {
-        self.0.extend(other.0);
-    }
-
-    /// As if all were 32-bit.
-    pub fn bytes(&self) -> usize {
-        let shapes = self.0.values().filter_map(|value| value.dtype().tensor_shape());
-        shapes.map(|shape| shape.num_elements() * size_of::<f32>()).sum()
-    }
+    Ok(Arc::new(Tensor::from_array((weight.shape.clone(), values)).context(&weight.name)?.into_dyn()))
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    fmt,
     path::{Component, Path},
 };
 
@@ -55,6 +56,8 @@ pub struct Manifest {
     pub(super) statistics: Vec<Statistics>,
     /// `None` for untrained weights.
     pub training: Option<Training>,
+    /// `None` for single precision throughout.
+    pub reduction: Option<Reduction>,
     /// The SHA-256 of each of the bundle's other files.
     pub(super) checksums: BTreeMap<String, String>,
 }
@@ -68,6 +71,26 @@ pub enum Rollout {
     Direct,
     /// Blocks of direct leads, each from the end of the block before.
     Blocks,
+}
+
+/// Of a network's matrix products. All else is in single precision.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    Float32,
+    Tf32,
+    Float16,
+}
+
+/// A choice of less precision, and what it was measured to cost.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reduction {
+    pub precision: Precision,
+    /// Its RMSE over that in single precision, for the worst variable, depth and lead.
+    pub rmse_ratio: f64,
+    /// The hindcast that gave that ratio.
+    pub measured_on: String,
 }
 
 /// The date whose forcing a step takes.
@@ -144,7 +167,22 @@ impl GraphGroup {
     }
 }
 
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
 impl Manifest {
+    pub fn precision(&self) -> Precision {
+        self.reduction.as_ref().map_or(Precision::Float32, |reduction| reduction.precision)
+    }
+
+    /// Whether a step may start from what an earlier one gave.
+    pub(super) fn feeds_back(&self) -> bool {
+        self.block_length() < self.horizon
+    }
+
     pub fn least_history(&self) -> usize {
         self.least_history.unwrap_or(self.history)
     }

@@ -2,14 +2,19 @@
 
 mod bundle;
 mod climatology;
+mod device;
 mod ensemble;
 mod envelope;
+mod environment;
+mod glue;
+mod gpu;
 mod graph;
 mod installation;
 mod library;
 mod manifest;
 mod rollout;
 mod runtime;
+mod tensors;
 mod tiled;
 mod trial;
 mod whole;
@@ -21,13 +26,16 @@ use std::sync::{
 
 pub use bundle::{Bundle, checksum};
 pub use ensemble::{Calibration, ERRORS, Perturbations};
+pub use gpu::{Card, cards};
+use itertools::Itertools;
 pub use library::{Library, LibrarySettings};
-pub use manifest::{Manifest, Rollout, Training};
-use ndarray::{Array3, ArrayView3};
+pub use manifest::{Manifest, Precision, Reduction, Rollout, Training};
+use ndarray::Array3;
 pub use rollout::{Forecast, Lead, Order, Routing, Snapshot};
 pub use runtime::{Provider, RuntimeSettings};
+pub use trial::Trial;
 
-use self::{manifest::Graphs, runtime::Runtime, tiled::Tiled, whole::Whole};
+use self::{graph::Graph, manifest::Graphs, runtime::Runtime, tiled::Tiled, whole::Whole};
 use crate::{
     error::{Context, Result},
     ocean::{Date, State, Variable},
@@ -35,15 +43,21 @@ use crate::{
 
 /// A way to run a network's graphs.
 trait Execution: Send + Sync {
-    /// `history` runs from the oldest state to the initial one.
-    fn begin(&self, history: Vec<Array3<f32>>) -> Result<Box<dyn Trajectory + Send + '_>>;
+    /// `history` runs from the oldest state to the initial one. `kept` is for a block that was under way.
+    fn begin(
+        &self,
+        history: Vec<Array3<f32>>,
+        kept: Vec<Array3<f32>>,
+    ) -> Result<Box<dyn Trajectory + Send + '_>>;
+    /// Those of the bundle.
+    fn graphs(&self) -> Vec<&Graph>;
 }
 
 /// One forecast under way. It holds its states in the form, and on the device, that suit it.
 trait Trajectory {
     fn predict(&mut self, step: Step, cancel: &Cancel) -> Result<(Array3<f32>, Option<Routing>)>;
-    /// Sets the last prediction aside for the next history, given as it was once checked.
-    fn keep(&mut self, prediction: ArrayView3<f32>);
+    /// Sets the last prediction aside for the next history.
+    fn keep(&mut self) -> Result<()>;
     /// Makes the predictions that were kept the newest states.
     fn advance(&mut self) -> Result<()>;
     /// Copies of the history, and of the predictions that were kept since.
@@ -98,9 +112,9 @@ impl Model {
         let name = &bundle.manifest.name;
         bundle.wet()?;
         let load_on = |provider| -> Result<Self> {
-            let runtime = Runtime::new(provider, settings)?;
+            let runtime = Runtime::new(&settings.on(provider), Some(&bundle))?;
             let threads = rayon::ThreadPoolBuilder::new()
-                .num_threads(runtime.side_by_side())
+                .num_threads(runtime.threads)
                 .build()
                 .context("starting threads")?;
             let execution: Box<dyn Execution> = match &bundle.manifest.execution {
@@ -122,6 +136,22 @@ impl Model {
             named => load_on(named),
         };
         loaded.map_err(|error| error.within(format!("loading {name}")))
+    }
+
+    /// That of its matrix products. Only a GPU has TF32.
+    pub fn precision(&self) -> Precision {
+        match self.bundle.manifest.precision() {
+            Precision::Tf32 if self.provider == Provider::Cpu => Precision::Float32,
+            chosen => chosen,
+        }
+    }
+
+    /// The operators that a GPU leaves to the CPU, as in `Mod in begin.onnx`.
+    pub fn fallbacks(&self) -> Vec<String> {
+        let graphs = self.execution.graphs().into_iter().filter(|graph| !graph.fallbacks.is_empty());
+        graphs
+            .map(|graph| format!("{} in {}", graph.fallbacks.iter().unique().join(", "), graph.name))
+            .collect()
     }
 
     /// `history` runs from the oldest state to the initial one.

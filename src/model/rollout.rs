@@ -72,8 +72,7 @@ impl Snapshot {
 impl<'a> Forecast<'a> {
     pub fn resume(model: &'a Model, snapshot: Snapshot, order: Order<'a>) -> Result<Self> {
         let Snapshot { start, done, sea_level_offset, history, kept } = snapshot;
-        let mut trajectory = model.threads.install(|| model.execution.begin(history))?;
-        kept.iter().for_each(|prediction| trajectory.keep(prediction.view()));
+        let trajectory = model.threads.install(|| model.execution.begin(history, kept))?;
         Ok(Self { model, trajectory, order, start, sea_level_offset, done })
     }
 
@@ -118,7 +117,7 @@ impl<'a> Forecast<'a> {
         let mut state = State { date, values };
         self.check_finite(&mut state, variables, number)?;
         if starts_next_block {
-            self.trajectory.keep(state.values.view());
+            self.trajectory.keep()?;
             if lead == block {
                 self.trajectory.advance()?;
             }

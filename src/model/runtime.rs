@@ -1,17 +1,22 @@
-//! Loads ONNX Runtime, and sets up its sessions for a provider.
+//! Chooses a provider, and sets up ONNX Runtime's sessions for it.
 
-use std::{fmt, num::NonZeroUsize, path::PathBuf, sync::OnceLock};
+use std::{fmt, num::NonZeroUsize, path::PathBuf};
 
 use ort::{
     environment::Environment,
-    ep,
+    ep::{self, ExecutionProviderDispatch},
     logging::LogLevel,
     session::{Session, builder::SessionBuilder},
 };
 use serde::{Deserialize, Serialize};
 
-use super::installation;
-use crate::error::{Context, Result};
+use super::{
+    Bundle, Precision,
+    environment::environment,
+    gpu::{self, Card, GpuSettings},
+    installation,
+};
+use crate::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -35,6 +40,8 @@ pub struct RuntimeSettings {
     /// Memory for a tiled model's folded terms. What does not fit is computed again at each step
     #[arg(long, value_name = "MIB", default_value_t = 4096)]
     fold_cache: u32,
+    #[command(flatten)]
+    gpu: GpuSettings,
     /// ONNX Runtime's shared library [default: that of the onnxruntime package installed with Oceancast]
     #[arg(long, value_name = "FILE", env = "ORT_DYLIB_PATH")]
     onnxruntime: Option<PathBuf>,
@@ -43,17 +50,22 @@ pub struct RuntimeSettings {
 #[derive(Clone)]
 pub struct Runtime {
     environment: Environment,
-    provider: Provider,
-    own_arena: bool,
+    providers: Vec<ExecutionProviderDispatch>,
+    pub on_gpu: bool,
+    pub has_cpu_arena: bool,
     pub threads: usize,
     pub fold_cache_bytes: usize,
 }
 
 impl RuntimeSettings {
     /// For one of `count` processes that share this one's cores, and may not find what was installed with it.
-    pub fn shared_by(&self, count: NonZeroUsize) -> Self {
+    pub fn shared_by(&self, count: usize) -> Self {
         let threads = self.threads.or(NonZeroUsize::new((self.threads() / count).max(1)));
         Self { threads, onnxruntime: self.library(), ..self.clone() }
+    }
+
+    pub fn on(&self, provider: Provider) -> Self {
+        Self { provider, ..self.clone() }
     }
 
     /// By default, as many as the process's affinity and its container's quota allow.
@@ -61,79 +73,110 @@ impl RuntimeSettings {
         self.threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
     }
 
-    fn library(&self) -> Option<PathBuf> {
+    pub fn library(&self) -> Option<PathBuf> {
         self.onnxruntime.clone().or_else(|| installation::find("onnxruntime/capi/libonnxruntime.*").pop())
+    }
+
+    /// The library's, as in 1.32.
+    pub fn version(&self) -> Option<String> {
+        ort::util::probe(self.library()?).map(|minor| format!("1.{minor}"))
+    }
+
+    /// Those that a network would run on.
+    pub fn gpus(&self) -> Vec<Card> {
+        let wanted =
+            self.provider != Provider::Cpu && self.library().is_some_and(|path| gpu::is_supported_by(&path));
+        wanted.then(gpu::cards).and_then(Result::ok).unwrap_or_default()
+    }
+
+    /// Whether the provider loads, or why not.
+    pub fn check(&self) -> Result<()> {
+        Runtime::new(self, None).map(drop)
     }
 }
 
 impl Runtime {
-    pub fn new(provider: Provider, settings: &RuntimeSettings) -> Result<Self> {
-        static ENVIRONMENT: OnceLock<Result<Environment>> = OnceLock::new();
-        let runtime = Self {
-            environment: ENVIRONMENT.get_or_init(|| load_library(settings.library())).clone()?,
-            provider,
-            own_arena: true,
+    pub fn new(settings: &RuntimeSettings, bundle: Option<&Bundle>) -> Result<Self> {
+        let on_cpu = Self {
+            environment: environment(settings.library())?,
+            providers: vec![ep::CPU::default().with_arena_allocator(true).build()],
+            on_gpu: false,
+            has_cpu_arena: true,
             threads: settings.threads(),
             fold_cache_bytes: (settings.fold_cache as usize) << 20,
         };
-        runtime.session(1).context(format!("the {provider} provider does not load"))?;
-        Ok(runtime)
+        match settings.provider {
+            Provider::Auto | Provider::Cpu => Ok(on_cpu),
+            provider => on_cpu
+                .moved_to_gpu(settings, bundle)
+                .map_err(|error| error.within(format!("the {provider} provider does not load"))),
+        }
+    }
+
+    fn moved_to_gpu(self, settings: &RuntimeSettings, bundle: Option<&Bundle>) -> Result<Self> {
+        let library = settings.library().unwrap_or_default();
+        ensure!(
+            gpu::is_supported_by(&library),
+            Internal,
+            "this ONNX Runtime is for the CPU alone; install onnxruntime-gpu in place of onnxruntime"
+        );
+        gpu::cards()?;
+        gpu::load_installed_libraries();
+        let precision = bundle.map_or(Precision::Float32, |bundle| bundle.manifest.precision());
+        let mut providers = vec![gpu::cuda(precision)];
+        if settings.provider == Provider::Tensorrt {
+            // It would choose for itself which operators to round, and the cost that was measured would not hold.
+            ensure!(precision == Precision::Float32, Invalid, "a {precision} bundle needs --provider cuda");
+            let engines = bundle.map(|bundle| settings.gpu.engine_folder(bundle, &library)).transpose()?;
+            providers.insert(0, settings.gpu.tensorrt(engines.as_deref()));
+        }
+        let runtime = Self { providers, on_gpu: true, has_cpu_arena: false, ..self };
+        runtime.session(1).map_err(gpu::explain)?;
+        settings.gpu.share_arena(&runtime.environment).map(|()| runtime)
     }
 
     /// A CPU tile is small, so that its activations stay in cache. A GPU wants large ones.
     pub fn tile_cells(&self) -> usize {
-        if self.on_cpu() { 512 } else { 65_536 }
-    }
-
-    pub fn has_cpu_arena(&self) -> bool {
-        self.on_cpu() && self.own_arena
-    }
-
-    pub fn on_cpu(&self) -> bool {
-        self.provider == Provider::Cpu
+        if self.on_gpu { 65_536 } else { 512 }
     }
 
     /// For many graphs that take turns. An arena for each would add up, and go cold in between.
     pub fn sharing_memory(&self) -> Self {
-        Self { own_arena: false, ..self.clone() }
+        match self.on_gpu {
+            true => self.clone(),
+            false => Self {
+                providers: vec![ep::CPU::default().with_arena_allocator(false).build()],
+                has_cpu_arena: false,
+                ..self.clone()
+            },
+        }
     }
 
-    /// How many tiles or graphs run at once.
-    pub fn side_by_side(&self) -> usize {
-        if self.on_cpu() { self.threads } else { 1 }
+    /// For graphs that only move values, which are not worth an engine.
+    pub fn for_copying(&self) -> Self {
+        let mut runtime = self.sharing_memory();
+        runtime.providers.drain(..runtime.providers.len() - 1);
+        runtime
     }
 
     pub fn session(&self, threads: usize) -> ort::Result<SessionBuilder> {
-        // TF32 is CUDA's default, and has ten bits of mantissa.
-        let cuda = || ep::CUDA::default().with_tf32(false).build().error_on_failure();
-        let providers = match self.provider {
-            Provider::Auto | Provider::Cpu => {
-                vec![ep::CPU::default().with_arena_allocator(self.own_arena).build()]
-            }
-            Provider::Cuda => vec![cuda()],
-            Provider::Tensorrt => vec![ep::TensorRT::default().build().error_on_failure(), cuda()],
-        };
-        Ok(Session::builder(&self.environment)?
-            .with_execution_providers(providers)?
-            .with_intra_threads(threads)?
+        let builder = Session::builder(&self.environment)?
+            .with_execution_providers(&self.providers)?
+            .with_intra_threads(if self.on_gpu { 1 } else { threads })?
             // Threads spin between the operators of a run, and sleep between runs.
             .with_config_entry("session.force_spinning_stop", "1")?
             // A pattern is a second block, planned after the first run, beside the memory that that run took.
             .with_memory_pattern(false)?
-            .with_log_level(LogLevel::Error)?)
+            .with_log_level(LogLevel::Error)?;
+        Ok(match self.on_gpu {
+            true => builder
+                .with_env_allocators()?
+                // A run that resumes must give the same bits.
+                .with_deterministic_compute(true)?
+                .with_config_entry(gpu::RECORD_PLACEMENT, "1")?,
+            false => builder,
+        })
     }
-}
-
-fn load_library(path: Option<PathBuf>) -> Result<Environment> {
-    let Some(path) = path else {
-        bail!(
-            Internal,
-            "ONNX Runtime is not installed beside this program; run `pip install onnxruntime` in its \
-             environment, or name the library with --onnxruntime"
-        );
-    };
-    let loading = format!("loading ONNX Runtime from {}", path.display());
-    ort::init_from(path).context(&loading)?.with_telemetry(false).build().context(&loading)
 }
 
 impl fmt::Display for Provider {

@@ -3,18 +3,22 @@
 //! A graph runs only if the step needs something that it gives, and only once for a history if
 //! nothing that it takes changes from lead to lead.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, mem, sync::Arc};
 
 use chrono::Datelike;
 use itertools::Itertools;
-use ndarray::{Array3, ArrayD, ArrayView3, Axis, Ix3, Ix4};
+use ndarray::{Array, Array3, ArrayD, Axis, Dimension, Ix3, Ix4, arr1};
+use ort::value::TensorElementType;
 use rayon::prelude::*;
 
 use super::{
     Bundle, Cancel, Execution, Routing, Step, Trajectory,
-    graph::{Graph, Tensors},
+    device::{Device, HISTORY, NEWEST},
+    glue::Glue,
+    graph::Graph,
     manifest::GraphGroup,
     runtime::Runtime,
+    tensors::Tensors,
 };
 use crate::{
     error::{Context, Result},
@@ -31,6 +35,9 @@ pub struct Whole {
     statics: Tensors,
     /// The names of all that changes from lead to lead.
     changing: HashSet<String>,
+    device: Device,
+    /// Makes a step's outputs one state, with NaN on land. `None` where no step starts from another.
+    join: Option<(Graph, Tensors)>,
 }
 
 struct WholeTrajectory<'a> {
@@ -38,14 +45,16 @@ struct WholeTrajectory<'a> {
     history: Tensors,
     /// What follows from the history alone.
     lasting: Tensors,
-    kept: Vec<Array3<f32>>,
+    /// All that the last step computed.
+    latest: Tensors,
+    kept: Vec<Tensors>,
 }
 
 impl Whole {
     pub fn load(bundle: &Arc<Bundle>, groups: &[GraphGroup], runtime: &Runtime) -> Result<Self> {
         let load_group = |group: &GraphGroup| -> Result<Vec<Graph>> {
             let together = group.files().iter().counts_by(|file| file.lead).into_values().max().unwrap_or(1);
-            let side_by_side = runtime.side_by_side().min(together);
+            let side_by_side = runtime.threads.min(together);
             let runtime = runtime.sharing_memory();
             group
                 .files()
@@ -68,7 +77,28 @@ impl Whole {
                 changing.extend(graph.outputs.iter().cloned());
             }
         }
-        Ok(Self { bundle: bundle.clone(), groups, statics, changing })
+        let device = Device::new(runtime, &bundle.manifest, 0, 4)?;
+        let statics = device.upload(&statics)?;
+        let mut whole = Self { bundle: bundle.clone(), groups, statics, changing, device, join: None };
+        whole.join = bundle.manifest.feeds_back().then(|| whole.joining(runtime)).transpose()?;
+        Ok(whole)
+    }
+
+    fn joining(&self, runtime: &Runtime) -> Result<(Graph, Tensors)> {
+        let outputs = self.bundle.manifest.layout.variables.iter().map(|&variable| self.output_of(variable));
+        let mut glue = Glue::default();
+        let parts = outputs.dedup().map(|name| glue.input(&name, 3)).collect();
+        let choices = vec![
+            glue.input_of(TensorElementType::Bool, "at sea", 3),
+            glue.concat(parts, 0),
+            glue.input("on land", 1),
+        ];
+        let state = glue.apply("Where", choices);
+        glue.with_axis(state, 0);
+        let constants = Tensors::default()
+            .with("at sea", self.bundle.wet()?.to_owned())?
+            .with("on land", arr1(&[f32::NAN]))?;
+        Ok((glue.finish(NEWEST, 4, runtime)?, self.device.upload(&constants)?))
     }
 
     /// The output that holds `variable`: its own, or the one for all.
@@ -100,31 +130,48 @@ impl Whole {
 }
 
 impl Execution for Whole {
-    fn begin(&self, history: Vec<Array3<f32>>) -> Result<Box<dyn Trajectory + Send + '_>> {
-        let states = ndarray::stack(Axis(0), &history.iter().map(|state| state.view()).collect_vec());
-        let history = Tensors::default().with("history", states.context("stacking the history")?)?;
-        Ok(Box::new(WholeTrajectory { model: self, history, lasting: Tensors::default(), kept: Vec::new() }))
+    fn begin(
+        &self,
+        history: Vec<Array3<f32>>,
+        kept: Vec<Array3<f32>>,
+    ) -> Result<Box<dyn Trajectory + Send + '_>> {
+        let on_device = |name, states: &[Array3<f32>]| {
+            let stacked = ndarray::stack(Axis(0), &states.iter().map(|state| state.view()).collect_vec());
+            self.device.upload(&Tensors::default().with(name, stacked.context("stacking states")?)?)
+        };
+        Ok(Box::new(WholeTrajectory {
+            model: self,
+            history: on_device(HISTORY, &history)?,
+            lasting: Tensors::default(),
+            latest: Tensors::default(),
+            kept: kept.chunks(1).map(|state| on_device(NEWEST, state)).try_collect()?,
+        }))
+    }
+
+    fn graphs(&self) -> Vec<&Graph> {
+        self.groups.iter().flatten().collect()
     }
 }
 
 impl WholeTrajectory<'_> {
-    fn output<'a, D: ndarray::Dimension>(
-        &'a self,
-        step: &'a Tensors,
-        name: &str,
-    ) -> Result<ndarray::ArrayView<'a, f32, D>> {
-        if step.has(name) { step.view(name) } else { self.lasting.view(name) }
+    fn fetch(&self, name: &str) -> Result<Tensors> {
+        self.model.device.download(if self.latest.has(name) { &self.latest } else { &self.lasting }, name)
     }
 
-    fn fields(&self, step: &Tensors, variables: &[Variable]) -> Result<Array3<f32>> {
+    fn output<D: Dimension>(&self, name: &str) -> Result<Array<f32, D>> {
+        Ok(self.fetch(name)?.view(name)?.to_owned())
+    }
+
+    fn fields(&self, variables: &[Variable]) -> Result<Array3<f32>> {
         let layout = &self.model.bundle.manifest.layout;
         let mut fields = Array3::from_elem(layout.shape(), f32::NAN);
         for &variable in variables {
             let name = self.model.output_of(variable);
-            let given = self.output::<Ix3>(step, &name)?;
             if name == "next" {
-                return Ok(given.to_owned());
+                return self.output(&name);
             }
+            let fetched = self.fetch(&name)?;
+            let given = fetched.view::<Ix3>(&name)?;
             let mut own = fields.slice_axis_mut(Axis(0), layout.channels_of(variable).into());
             ensure!(
                 given.dim() == own.dim(),
@@ -142,12 +189,12 @@ impl WholeTrajectory<'_> {
 impl Trajectory for WholeTrajectory<'_> {
     fn predict(&mut self, step: Step, cancel: &Cancel) -> Result<(Array3<f32>, Option<Routing>)> {
         let model = self.model;
-        let mut values = Tensors::default()
+        self.latest = Tensors::default()
             .with_number("lead", step.lead)?
             .with_number("month", step.date.month() as usize)?
             .with_number("start_month", step.from.month() as usize)?;
         if let Some(forcing) = step.forcing {
-            values = values.with("forcing", forcing)?;
+            self.latest.extend(Tensors::default().with("forcing", forcing)?);
         }
         let mut outputs: HashSet<_> =
             step.variables.iter().map(|&variable| model.output_of(variable)).collect();
@@ -156,54 +203,43 @@ impl Trajectory for WholeTrajectory<'_> {
         for group in model.needed(outputs, &self.lasting, step.lead) {
             let run = |graph: &&Graph| {
                 cancel.check()?;
-                graph.run(&[&values, &self.lasting, &self.history, &model.statics])
+                graph.run(&[&self.latest, &self.lasting, &self.history, &model.statics])
             };
             let results: Vec<_> = group.par_iter().with_max_len(1).map(run).collect::<Result<_>>()?;
             for (graph, results) in group.into_iter().zip(results) {
                 let changes = graph.outputs.iter().any(|name| model.changing.contains(name));
-                if changes { values.extend(results) } else { self.lasting.extend(results) }
+                if changes { self.latest.extend(results) } else { self.lasting.extend(results) }
             }
         }
 
         let routing = || -> Result<_> {
             Ok(Routing {
-                probabilities: self.output(&values, ROUTING[0])?.to_owned(),
-                weights: self.output(&values, ROUTING[1])?.to_owned(),
-                sources: self.output(&values, ROUTING[2])?.to_owned(),
+                probabilities: self.output(ROUTING[0])?,
+                weights: self.output(ROUTING[1])?,
+                sources: self.output(ROUTING[2])?,
             })
         };
-        Ok((self.fields(&values, step.variables)?, step.routing.then(routing).transpose()?))
+        Ok((self.fields(step.variables)?, step.routing.then(routing).transpose()?))
     }
 
-    fn keep(&mut self, prediction: ArrayView3<f32>) {
-        self.kept.push(prediction.to_owned());
+    fn keep(&mut self) -> Result<()> {
+        let (join, constants) = self.model.join.as_ref().expect("the rollout feeds back");
+        self.kept.push(join.run(&[&mem::take(&mut self.latest), &self.lasting, constants])?);
+        Ok(())
     }
 
     fn advance(&mut self) -> Result<()> {
         self.lasting = Tensors::default();
-        let kept = std::mem::take(&mut self.kept);
-        push_states(
-            self.history.view_mut::<Ix4>("history")?,
-            &kept.iter().map(|state| state.view()).collect_vec(),
-        );
+        self.history = self.model.device.push(&self.history, &mem::take(&mut self.kept))?;
         Ok(())
     }
 
     fn states(&self) -> Result<[Vec<Array3<f32>>; 2]> {
-        let history = self.history.view::<Ix4>("history")?;
-        Ok([history.outer_iter().map(|state| state.to_owned()).collect(), self.kept.clone()])
+        let states_in = |tensors, name| -> Result<Vec<_>> {
+            let fetched = self.model.device.download(tensors, name)?;
+            Ok(fetched.view::<Ix4>(name)?.outer_iter().map(|state| state.to_owned()).collect())
+        };
+        let kept = self.kept.iter().map(|state| states_in(state, NEWEST)).flatten_ok();
+        Ok([states_in(&self.history, HISTORY)?, kept.try_collect()?])
     }
-}
-
-/// Drops the oldest of `history`'s states, along its first axis, to make room for the `newest`.
-pub fn push_states<D: ndarray::RemoveAxis>(
-    mut history: ndarray::ArrayViewMut<f32, D>,
-    newest: &[ndarray::ArrayView<f32, D::Smaller>],
-) {
-    let mut states = history.outer_iter_mut().collect_vec();
-    for later in newest.len()..states.len() {
-        let (before, after) = states.split_at_mut(later);
-        before[later - newest.len()].assign(&after[0]);
-    }
-    states.iter_mut().rev().zip(newest.iter().rev()).for_each(|(state, newest)| state.assign(newest));
 }

@@ -97,16 +97,17 @@ impl Runs {
         if !shared {
             database.end_leases().await?;
         }
+        let slots = Slot::all(&settings);
         Ok(Arc::new(Self {
             draining: CancellationToken::new(),
-            runtime: settings.runtime.shared_by(settings.workers),
-            room: settings.room()?,
+            runtime: settings.runtime.shared_by(slots.len()),
+            room: settings.room(slots.len())?,
             database,
             folders,
             bundles: moka::sync::Cache::new(bundles::BUNDLES_KEPT_OPEN),
             shelf: Shelf::new(u64::from(settings.cache) << 20),
             turns: Turns::default(),
-            slots: (0..settings.workers.get()).map(|_| Slot::default()).collect(),
+            slots,
             tidying: Mutex::default(),
             changed: watch::Sender::default(),
             dismissed: Notify::new(),

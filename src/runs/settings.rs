@@ -25,9 +25,9 @@ pub struct Settings {
     /// What this replica does
     #[arg(long, default_value = "all")]
     pub role: Role,
-    /// Runs that execute at once. They share the cores and the memory equally
-    #[arg(long, value_name = "N", default_value = "1")]
-    pub workers: NonZeroUsize,
+    /// Runs that execute at once. They share the cores and the memory equally [default: one for each GPU, or 1]
+    #[arg(long, value_name = "N")]
+    pub workers: Option<NonZeroUsize>,
     /// Memory for runs [default: the container's or the machine's, less the cache]
     #[arg(long, value_name = "MIB")]
     pub memory: Option<u32>,
@@ -62,13 +62,13 @@ pub enum Role {
 }
 
 impl Settings {
-    /// The bytes that each worker may use.
-    pub fn room(&self) -> Result<u64> {
+    /// The bytes that each of so many workers may use.
+    pub fn room(&self, workers: usize) -> Result<u64> {
         let mut system = System::new().context("measuring memory")?;
         system.refresh_memory();
         let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
         let default = total.saturating_sub(u64::from(self.cache) << 20).max(total / 2);
-        Ok(self.memory.map_or(default, |mebibytes| u64::from(mebibytes) << 20) / self.workers.get() as u64)
+        Ok(self.memory.map_or(default, |mebibytes| u64::from(mebibytes) << 20) / workers as u64)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a user can ask for, each once. The command line and the server both come here.
 
 pub mod calibrate;
+pub mod doctor;
 pub mod eddies;
 pub mod forecast;
 pub mod hindcast;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::{
-    model::{Bundle, Rollout, Training},
+    model::{Bundle, Reduction, Rollout, Training},
     ocean::{Area, Cadence, Variable},
 };
 
@@ -41,6 +41,8 @@ pub struct ModelSummary {
     /// Whether its ensembles draw on its measured errors.
     calibrated: bool,
     pub training: Option<Training>,
+    /// Null for single precision throughout.
+    pub reduction: Option<Reduction>,
 }
 
 impl ModelSummary {
@@ -66,6 +68,7 @@ impl ModelSummary {
             trained: manifest.training.is_some(),
             calibrated: bundle.knows_its_errors(),
             training: manifest.training.clone(),
+            reduction: manifest.reduction.clone(),
         }
     }
 }

@@ -80,8 +80,17 @@ def _neutral(wind: Value, stability: Value) -> tuple[Value, Value, Value]:
 
 def _psi_momentum(stability: Value) -> Value:
     x = (1 - 16 * stability).at_least(1) ** 0.25
-    unstable = ((1 + x) ** 2 * (1 + x * x) / 8).apply("Log") - 2 * x.apply("Atan") + math.pi / 2
+    unstable = ((1 + x) ** 2 * (1 + x * x) / 8).apply("Log") - 2 * _arctangent(x) + math.pi / 2
     return (stability < 0).choose(unstable, -5 * stability)
+
+
+def _arctangent(x: Value) -> Value:
+    """Of 1 or more, to single precision, by Newton's method: CUDA has no kernel for Atan."""
+    angle = math.pi / 2 * x / (1 + x)
+    for _ in range(2):
+        sin, cos = angle.apply("Sin"), angle.apply("Cos")
+        angle = angle - (sin - x * cos) / (cos + x * sin)
+    return angle
 
 
 def _psi_heat(stability: Value) -> Value:

@@ -5,16 +5,19 @@
 
 mod tile;
 
-use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis, Ix2, Ix3, s};
+use itertools::Itertools;
+use ndarray::{Array2, Array3, ArrayView2, Axis, Ix2, Ix3, s};
 use rayon::prelude::*;
 
 use self::tile::{Connections, Tile};
 use super::{
     Bundle, Cancel, Execution, Routing, Step, Trajectory,
-    graph::{Graph, Tensors},
+    device::{Device, HISTORY, NEWEST},
+    glue::Glue,
+    graph::Graph,
     manifest::{GraphFile, TiledGraphs},
     runtime::Runtime,
-    whole::push_states,
+    tensors::Tensors,
 };
 use crate::error::{Context, Result};
 
@@ -29,6 +32,11 @@ pub struct Tiled {
     positions: Vec<usize>,
     nodes: usize,
     shape: (usize, usize, usize),
+    device: Device,
+    /// The decoder's output: `next` for one lead, or `leads` for all, one after another.
+    prediction: &'static str,
+    /// Makes the tiles' predictions one state. `None` where no step starts from another.
+    join: Option<Graph>,
 }
 
 /// A graph that runs on each tile, and the terms that are folded for it.
@@ -45,8 +53,13 @@ struct TiledTrajectory<'a> {
     states: Tensors,
     /// Every lead from one history shares these.
     encoded: Option<Encoded>,
-    /// Each tile's last prediction, or all of this history's.
-    decoded: Vec<Tensors>,
+    decoded: Vec<Decoded>,
+}
+
+/// A tile's last prediction, or all of this history's.
+struct Decoded {
+    on_device: Tensors,
+    on_host: Tensors,
 }
 
 struct Encoded {
@@ -69,19 +82,21 @@ impl Stage {
         Ok(Self { fold, graph, folded })
     }
 
-    fn run<'a>(
+    /// Each tile's outputs go to `then` while the next tile runs.
+    fn run<'a, T: Send>(
         &self,
         tiles: &[Tile],
         cancel: &Cancel,
         scopes: impl Fn(usize) -> Vec<&'a Tensors> + Sync,
-    ) -> Result<Vec<Tensors>> {
+        then: impl Fn(Tensors) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         let run_tile = |(number, tile): (usize, &Tile)| {
             cancel.check()?;
             let run_with = |terms| self.graph.run(&[&[terms, &tile.inputs][..], &scopes(number)].concat());
-            match self.folded.get(number) {
-                Some(terms) => run_with(terms),
-                None => run_with(&self.fold.run(&[&tile.inputs])?),
-            }
+            then(match self.folded.get(number) {
+                Some(terms) => run_with(terms)?,
+                None => run_with(&self.fold.run(&[&tile.inputs])?)?,
+            })
         };
         tiles.par_iter().with_max_len(1).enumerate().map(run_tile).collect()
     }
@@ -91,11 +106,20 @@ impl Tiled {
     pub fn load(bundle: &Bundle, graphs: &TiledGraphs, runtime: &Runtime) -> Result<Self> {
         let shape = bundle.manifest.layout.shape();
         let connections = Connections::read(bundle.statics()?, shape.1 * shape.2)?;
-        let tiles = connections.tiles(runtime.tile_cells())?;
+        let device = Device::new(runtime, &bundle.manifest, 1, 3)?;
+        let tiles = connections.tiles(runtime.tile_cells(), &device)?;
+        let decoder = Stage::load(bundle, [&graphs.fold_decoder, &graphs.decode], &tiles, runtime)?;
         Ok(Self {
             mesh: Graph::load(bundle, &graphs.mesh, runtime, runtime.threads)?,
             encoder: Stage::load(bundle, [&graphs.fold_encoder, &graphs.encode], &tiles, runtime)?,
-            decoder: Stage::load(bundle, [&graphs.fold_decoder, &graphs.decode], &tiles, runtime)?,
+            prediction: if decoder.graph.outputs.iter().any(|name| name == "next") {
+                "next"
+            } else {
+                ALL_LEADS
+            },
+            join: bundle.manifest.feeds_back().then(|| joining(tiles.len(), runtime)).transpose()?,
+            decoder,
+            device,
             tiles,
             tile_cells: runtime.tile_cells(),
             positions: connections.positions,
@@ -105,12 +129,14 @@ impl Tiled {
     }
 
     fn encode(&self, states: &Tensors, cancel: &Cancel) -> Result<Encoded> {
-        let tiles = self.encoder.run(&self.tiles, cancel, |_| vec![states])?;
-        let width = tiles.first().map_or(Ok(0), |tile| tile.view::<Ix2>("sums").map(|sums| sums.ncols()))?;
+        let with_sums = |tile| Ok((self.device.download(&tile, "sums")?, tile));
+        let (sums, tiles): (Vec<_>, _) =
+            self.encoder.run(&self.tiles, cancel, |_| vec![states], with_sums)?.into_iter().unzip();
+        let width = sums.first().map_or(Ok(0), |tile| tile.view::<Ix2>("sums").map(|sums| sums.ncols()))?;
         // A large region sums 100,000 messages, which is too many for single precision.
         let mut totals = Array2::<f64>::zeros((self.nodes, width));
-        for (tile, encoded) in self.tiles.iter().zip(&tiles) {
-            for (&node, sum) in tile.nodes.iter().zip(encoded.view::<Ix2>("sums")?.rows()) {
+        for (tile, own) in self.tiles.iter().zip(&sums) {
+            for (&node, sum) in tile.nodes.iter().zip(own.view::<Ix2>("sums")?.rows()) {
                 totals.row_mut(node).zip_mut_with(&sum, |total, &part| *total += f64::from(part));
             }
         }
@@ -140,7 +166,11 @@ impl Tiled {
 }
 
 impl Execution for Tiled {
-    fn begin(&self, history: Vec<Array3<f32>>) -> Result<Box<dyn Trajectory + Send + '_>> {
+    fn begin(
+        &self,
+        history: Vec<Array3<f32>>,
+        _: Vec<Array3<f32>>,
+    ) -> Result<Box<dyn Trajectory + Send + '_>> {
         let (channels, rows, columns) = self.shape;
         let mut packed = Array3::zeros((self.positions.len(), history.len(), channels));
         for (time, state) in history.into_iter().enumerate() {
@@ -157,63 +187,75 @@ impl Execution for Tiled {
                 }
             });
         }
-        let states = Tensors::default().with("history", packed)?;
+        let states = self.device.upload(&Tensors::default().with(HISTORY, packed)?)?;
         Ok(Box::new(TiledTrajectory { model: self, states, encoded: None, decoded: Vec::new() }))
+    }
+
+    fn graphs(&self) -> Vec<&Graph> {
+        vec![&self.encoder.fold, &self.encoder.graph, &self.mesh, &self.decoder.fold, &self.decoder.graph]
     }
 }
 
-impl Tiled {
-    /// A decoder gives the `next` state for its lead, or else all `leads` one after another.
-    fn predictions<'a>(&self, decoded: &'a [Tensors], lead: usize) -> Result<Vec<ArrayView2<'a, f32>>> {
-        let own = (lead - 1) * self.shape.0..lead * self.shape.0;
-        let prediction = |tile: &'a Tensors| match tile.has("next") {
-            true => tile.view("next"),
-            false => {
-                let all = tile.view::<Ix2>(ALL_LEADS)?;
-                ensure!(own.end <= all.nrows(), Internal, "the model gave no lead {lead}");
-                Ok(all.slice_move(s![own.clone(), ..]))
-            }
-        };
-        decoded.iter().map(prediction).collect()
-    }
+fn joining(tiles: usize, runtime: &Runtime) -> Result<Graph> {
+    let mut glue = Glue::default();
+    let by_cell = |number: usize| {
+        let by_channel = glue.input(&number.to_string(), 2);
+        glue.apply("Transpose", vec![by_channel])
+    };
+    let parts = (0..tiles).map(by_cell).collect();
+    let state = glue.concat(parts, 0);
+    glue.with_axis(state, 1);
+    glue.finish(NEWEST, 3, runtime)
 }
 
 impl Trajectory for TiledTrajectory<'_> {
     fn predict(&mut self, step: Step, cancel: &Cancel) -> Result<(Array3<f32>, Option<Routing>)> {
         let model = self.model;
-        if self.encoded.is_none() || !self.decoded.iter().all(|tile| tile.has(ALL_LEADS)) {
+        if self.decoded.is_empty() || model.prediction != ALL_LEADS {
             self.decoded.clear();
             let encoded = &*match &mut self.encoded {
                 Some(encoded) => encoded,
                 absent => absent.insert(model.encode(&self.states, cancel)?),
             };
             let lead = Tensors::default().with_number("lead", step.lead)?;
-            self.decoded = model.decoder.run(&model.tiles, cancel, |tile| {
-                vec![&encoded.tiles[tile], &encoded.mesh, &self.states, &lead]
-            })?;
+            self.decoded = model.decoder.run(
+                &model.tiles,
+                cancel,
+                |tile| vec![&encoded.tiles[tile], &encoded.mesh, &self.states, &lead],
+                |on_device| {
+                    Ok(Decoded { on_host: model.device.download(&on_device, model.prediction)?, on_device })
+                },
+            )?;
         }
-        Ok((model.unpack(&model.predictions(&self.decoded, step.lead)?)?, None))
+        let first = if model.prediction == ALL_LEADS { (step.lead - 1) * model.shape.0 } else { 0 };
+        let predictions = self.decoded.iter().map(|tile| {
+            let all = tile.on_host.view::<Ix2>(model.prediction)?;
+            ensure!(first + model.shape.0 <= all.nrows(), Internal, "the model gave no lead {}", step.lead);
+            Ok(all.slice_move(s![first..first + model.shape.0, ..]))
+        });
+        Ok((model.unpack(&predictions.collect::<Result<Vec<_>>>()?)?, None))
     }
 
-    /// The tiles still hold it, in the form that the history has.
-    fn keep(&mut self, _: ArrayView3<f32>) {}
+    /// The tiles still hold it.
+    fn keep(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     fn advance(&mut self) -> Result<()> {
+        let (model, decoded) = (self.model, std::mem::take(&mut self.decoded));
         self.encoded = None;
-        let mut history = self.states.view_mut::<Ix3>("history")?;
-        let parts = history.axis_chunks_iter_mut(Axis(0), self.model.tile_cells).into_par_iter();
-        parts
-            .zip(self.model.predictions(&self.decoded, 1)?)
-            .for_each(|(part, next)| push_states(part.permuted_axes([1, 0, 2]), &[next.t()]));
+        let tiles = Tensors::numbered(decoded.iter().map(|tile| &tile.on_device), model.prediction)?;
+        let newest = model.join.as_ref().expect("the rollout feeds back").run(&[&tiles])?;
+        self.states = model.device.push(&self.states, &[newest])?;
         Ok(())
     }
 
     fn states(&self) -> Result<[Vec<Array3<f32>>; 2]> {
-        let history = self.states.view::<Ix3>("history")?;
+        let fetched = self.model.device.download(&self.states, HISTORY)?;
         let unpack = |state: ArrayView2<f32>| {
             let tiles = state.axis_chunks_iter(Axis(0), self.model.tile_cells);
             self.model.unpack(&tiles.map(|tile| tile.reversed_axes()).collect::<Vec<_>>())
         };
-        Ok([history.axis_iter(Axis(1)).map(unpack).collect::<Result<_>>()?, Vec::new()])
+        Ok([fetched.view::<Ix3>(HISTORY)?.axis_iter(Axis(1)).map(unpack).try_collect()?, Vec::new()])
     }
 }

@@ -7,7 +7,7 @@ use ndarray::{Array1, Array2, Array3, ArrayD, Axis, s};
 
 use crate::{
     error::Result,
-    model::{bundle::Statics, graph::Tensors},
+    model::{bundle::Statics, device::Device, tensors::Tensors},
 };
 
 /// The static fields of a tiled bundle. Cells are in the order that keeps a tile to few nodes.
@@ -67,12 +67,12 @@ impl Connections {
         Ok(this)
     }
 
-    pub fn tiles(&self, size: usize) -> Result<Vec<Tile>> {
+    pub fn tiles(&self, size: usize, device: &Device) -> Result<Vec<Tile>> {
         let count = self.positions.len();
-        (0..count).step_by(size).map(|first| self.tile(first..count.min(first + size))).collect()
+        (0..count).step_by(size).map(|first| self.tile(first..count.min(first + size), device)).collect()
     }
 
-    fn tile(&self, cells: Range<usize>) -> Result<Tile> {
+    fn tile(&self, cells: Range<usize>, device: &Device) -> Result<Tile> {
         let edge_at = |cell| self.up_cell.partition_point(|&sender| sender < cell);
         let edges = edge_at(cells.start)..edge_at(cells.end);
         let up_node = self.up_node.slice(s![edges.clone()]);
@@ -88,6 +88,7 @@ impl Connections {
             .with("tile_nodes", Array1::from(nodes.clone()))?
             .with("down_node", self.down_node.slice(s![cells.clone(), ..]).to_owned())?
             .with("down_features", self.down_features.slice(s![cells.clone(), .., ..]).to_owned())?;
+        let inputs = device.upload(&inputs)?;
         Ok(Tile { cells, nodes: nodes.into_iter().map(|node| node as usize).collect(), inputs })
     }
 }

@@ -4,6 +4,7 @@ use std::{
     collections::HashMap,
     io::{self, Write},
     mem,
+    ops::ControlFlow,
     path::PathBuf,
     sync::{Arc, mpsc},
     time::{Duration, Instant},
@@ -14,7 +15,7 @@ use crate::{
     error::{Context, Result},
     model::{Bundle, Cancel, Model, RuntimeSettings},
     store::Folder,
-    tasks::forecast::{Plan, Running},
+    tasks::forecast::{self, Event, Plan, Turn},
 };
 
 /// Steps that are quicker than this are recorded several at a time.
@@ -62,7 +63,7 @@ fn loaded<'a>(
 }
 
 fn trial(model: &Model) -> Result<()> {
-    let step_seconds = model.trial()?.1.as_secs_f64();
+    let step_seconds = model.trial(&[1], None, &Cancel::default())?.time.as_secs_f64();
     let status = std::fs::read_to_string("/proc/self/status").context("measuring memory")?;
     let peak = status
         .lines()
@@ -77,24 +78,21 @@ fn run(
     done: usize,
     instructions: &mpsc::Receiver<Instruction>,
 ) -> Result<()> {
-    let mut running = Running::after(done, model, plan, folder)?;
-    tell(&Report::Ready)?;
-    let (mut recorded, mut seconds) = (Instant::now(), Vec::new());
-    loop {
-        let began = Instant::now();
-        let done = running.step(&Cancel::default())?;
-        let due = done < plan.outputs.all_steps() && recorded.elapsed() >= RECORD_EVERY;
-        due.then(|| running.save_checkpoint()).transpose()?;
-        seconds.push(began.elapsed().as_secs_f64());
-        if done == plan.outputs.all_steps() {
-            return tell(&Report::Finished { outcome: running.finish()?, seconds });
-        }
-        if due {
+    let (mut last, mut seconds) = (Instant::now(), Vec::new());
+    let turn = Turn { after: done, checkpoint_every: RECORD_EVERY };
+    let outcome = forecast::run_turn(model, plan, folder, &turn, &Cancel::default(), |event| {
+        let since = mem::replace(&mut last, Instant::now()).elapsed();
+        let Event::Stored { done, checkpoint } = event else {
+            return tell(&Report::Ready).map(ControlFlow::Continue);
+        };
+        seconds.push(since.as_secs_f64());
+        if checkpoint {
             tell(&Report::Stored { done, seconds: mem::take(&mut seconds) })?;
-            let Ok(Instruction::Continue) = instructions.recv() else { return Ok(()) };
-            recorded = Instant::now();
+            let Ok(Instruction::Continue) = instructions.recv() else { return Ok(ControlFlow::Break(())) };
         }
-    }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    outcome.map_or(Ok(()), |outcome| tell(&Report::Finished { outcome, seconds }))
 }
 
 fn tell(report: &Report) -> Result<()> {

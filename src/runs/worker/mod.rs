@@ -6,6 +6,7 @@ mod protocol;
 mod turn;
 
 use std::{
+    num::NonZeroUsize,
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
@@ -21,7 +22,7 @@ use self::{
     process::Process,
     protocol::{Instruction, Job, Report},
 };
-use super::{Runs, database::Offer};
+use super::{Runs, Settings, database::Offer, settings::Role};
 use crate::{error::Result, model::Bundle};
 
 /// For runs that another replica has queued or let go.
@@ -30,11 +31,23 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// The place of one worker process, which is started when it is needed.
 #[derive(Default)]
 pub struct Slot {
+    /// The one that its process sees, as `CUDA_VISIBLE_DEVICES` names it.
+    gpu: Option<String>,
     process: Mutex<Option<Process>>,
     /// The process's id, or 0.
     id: AtomicU32,
     /// Whether a trial waits for the slot.
     wanted: AtomicBool,
+}
+
+impl Slot {
+    /// By default one for each GPU, or one for the CPU. More than that take the GPUs in turn.
+    pub fn all(settings: &Settings) -> Vec<Self> {
+        let gpus = if settings.role == Role::Api { Vec::new() } else { settings.runtime.gpus() };
+        let mut turns = gpus.iter().map(|card| card.alone.clone()).cycle();
+        let count = settings.workers.map_or(gpus.len().max(1), NonZeroUsize::get);
+        (0..count).map(|_| Self { gpu: turns.next(), ..Self::default() }).collect()
+    }
 }
 
 impl Runs {
@@ -79,9 +92,9 @@ impl Runs {
             }
             Ok(_) => unreachable!("a trial passes or fails"),
         };
-        // A run also holds a checkpoint's states, and its climatology.
+        // A run also holds its climatology, and two steps with their checkpoints: one being stored, and the next.
         let (channels, rows, columns) = bundle.manifest.layout.shape();
-        let states = (bundle.manifest.most_states() + 2) * channels * rows * columns * size_of::<f32>();
+        let states = (2 * bundle.manifest.most_states() + 3) * channels * rows * columns * size_of::<f32>();
         let (name, checksum, memory) =
             (bundle.manifest.name.clone(), bundle.checksum.clone(), peak_bytes + states as u64);
         process.models.insert(checksum.clone(), memory);
@@ -115,7 +128,7 @@ impl Runs {
         });
         let process = match place {
             Some(process) => process,
-            empty => empty.insert(Process::start()?),
+            empty => empty.insert(Process::start(slot.gpu.as_deref())?),
         };
         slot.id.store(process.id().unwrap_or(0), Relaxed);
         process.models.insert(bundle.checksum.clone(), memory);

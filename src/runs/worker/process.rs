@@ -19,10 +19,11 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn start() -> Result<Self> {
+    pub fn start(gpu: Option<&str>) -> Result<Self> {
         // This very program, even if a newer one has been installed over it.
         let mut command = Command::new("/proc/self/exe");
         command.arg0("oceancast").arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.envs(gpu.map(|gpu| ("CUDA_VISIBLE_DEVICES", gpu)));
         // Its errors come as reports, and the server's log stays in one format.
         let mut child =
             command.env("RUST_LOG", "off").kill_on_drop(true).spawn().context("starting a worker")?;

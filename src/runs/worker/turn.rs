@@ -130,7 +130,11 @@ impl Runs {
                     observe(seconds);
                     break Ending::Ended(Ok(outcome));
                 }
-                Ok(Report::Failed(error)) => return Err(error),
+                Ok(Report::Failed(error)) => {
+                    // After a fault on a GPU, CUDA fails every later call of that process.
+                    place.take_if(|_| slot.gpu.is_some());
+                    return Err(error);
+                }
                 Ok(Report::Passed { .. }) => unreachable!("a run is no trial"),
                 Err(death) => break Ending::Crashed(death),
             }

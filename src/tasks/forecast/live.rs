@@ -1,6 +1,6 @@
 //! Scores an operational forecast against the analysis that a later one started from.
 
-use super::{ANALYSIS, Plan, fields, reference::Scorer, run::normal};
+use super::{ANALYSIS, Plan, fields, record::normal, reference::Scorer};
 use crate::{
     error::Result,
     model::Bundle,

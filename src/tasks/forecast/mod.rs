@@ -7,8 +7,11 @@ mod forcing;
 mod initial;
 mod live;
 mod outputs;
+mod provenance;
+mod record;
 mod reference;
 mod run;
+mod steps;
 
 use std::{path::Path, sync::Arc};
 
@@ -20,7 +23,7 @@ pub use self::{
     checkpoint::checkpoint_at,
     live::score_against,
     outputs::{Leads, Outputs, Wishes},
-    run::{Outcome, Running, run},
+    run::{Event, Outcome, Turn, run, run_turn},
 };
 use crate::{
     error::Result,

@@ -4,7 +4,7 @@ use chrono::Utc;
 use itertools::Itertools;
 use ndarray::{Axis, Zip};
 
-use super::{INITIAL, Plan, run::normal};
+use super::{INITIAL, Plan, record::normal};
 use crate::{
     error::Result,
     model::Bundle,
