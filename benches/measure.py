@@ -2,17 +2,23 @@
 
 import os
 import subprocess
+import sys
 import sysconfig
+import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+HERE = Path(__file__).parent
+ROOT = HERE.parent
 DATA = ROOT / "target/data"
 PROGRAM = Path(sysconfig.get_path("scripts"), "oceancast")
+# Where the networks run, ours and the peers'.
+PROVIDER = os.environ.setdefault("OCEANCAST_PROVIDER", "cpu")
 # Our allocator asks for huge pages, so the peers' do too. It spares them most of their page faults.
 HUGE_PAGES = ("env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1", "THP_MEM_ALLOC_ENABLE=1")
+PYTHON = (*HUGE_PAGES, sys.executable)
 
 PAPER_GRID = "-180,179.75,-80,90,0.25"
 PAPER_LEVELS = [
@@ -21,34 +27,50 @@ PAPER_LEVELS = [
 ]
 
 
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    # The host's memory, summed over the processes.
+    peak_gigabytes: float | None = None
+    output: str = ""
+    log: str = ""
+
+    def taking(self, seconds: float) -> "Cost":
+        return replace(self, seconds=float(seconds))
+
+    def as_printed(self) -> "Cost":
+        """With the seconds that the program printed last, which leave out its start."""
+        *output, seconds = self.output.splitlines()
+        return replace(self, seconds=float(seconds), output="\n".join(output))
+
+
 @dataclass
 class Row:
     job: str
-    seconds: float
+    ours: Cost
     peer: str
-    peer_seconds: float
-    # The least that peer_seconds / seconds should be.
-    target: float
+    theirs: Cost
+    # The least that their seconds over ours should be.
+    target: float = 2
     remark: str = ""
 
 
-@dataclass
-class Finished:
-    seconds: float
-    peak_gigabytes: float
-    output: str
+def run(*command: object) -> Cost:
+    # Under GNU time, for a child of our own would start with our peak as its own.
+    with tempfile.NamedTemporaryFile("r") as peak:
+        parts, began = ["time", "--format=%M", f"--output={peak.name}", *map(str, command)], time.perf_counter()
+        ended = subprocess.run(parts, capture_output=True, text=True, check=False)
+        seconds = time.perf_counter() - began
+        if ended.returncode:
+            raise RuntimeError(f"{command} ended with {ended.returncode}: {ended.stderr}")
+        return Cost(seconds, int(peak.read()) * 1024 / 1e9, ended.stdout, ended.stderr)
 
 
-def run(*command: object, on_log: Callable[[str, int], None] | None = None) -> Finished:
-    """`on_log` gets each line of standard error, with the process's id."""
+def best_of(repeats: int, measure: Callable[[], Cost]) -> Cost:
+    return min((measure() for _ in range(repeats)), key=lambda cost: cost.seconds)
+
+
+def timed(work: Callable[[], object]) -> Cost:
     began = time.perf_counter()
-    log = subprocess.PIPE if on_log else None
-    with subprocess.Popen([str(part) for part in command], stdout=subprocess.PIPE, stderr=log, text=True) as process:
-        for line in process.stderr or []:
-            assert on_log is not None
-            on_log(line, process.pid)
-        output = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} ended with {os.waitstatus_to_exitcode(status)}")
-    return Finished(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9, output)
+    work()
+    return Cost(time.perf_counter() - began)

@@ -17,7 +17,7 @@ from oceancast.archive import Archive
 from oceancast.export import write_bundle
 from oceancast.networks import build_network
 from oceancast.recipe import read_recipe
-from oceanlight_step import FIELDS
+from oceanlight_paper import FIELDS
 from relief import sea_floor
 from serving import listening, serving
 

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import ensemble_scores
 import glo12_reading
-import oceanlight_step
-import oceanmoe_block
+import oceanlight_paper
+import oceanmoe_paper
 import queries
 import scoring
 import small_forecasts
 from measure import ROOT
 
 JOBS = {
-    "oceanlight": oceanlight_step.benchmark,
-    "oceanmoe": oceanmoe_block.benchmark,
+    "oceanlight": oceanlight_paper.benchmark,
+    "oceanmoe": oceanmoe_paper.benchmark,
     "reading": glo12_reading.benchmark,
     "eddies": scoring.eddies,
     "scores": scoring.scores,

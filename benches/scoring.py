@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from measure import HUGE_PAGES, PAPER_LEVELS, PROGRAM, ROOT, Finished, Row, run
-from oceanlight_step import FIELDS
+from oceanlight_paper import FIELDS
 from relief import sea_floor
 from serving import serving
 

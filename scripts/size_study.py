@@ -19,8 +19,8 @@ import xarray as xr
 sys.path.append(str(Path(__file__).parents[1] / "benches"))
 
 import measure
-import oceanlight_step
-import oceanmoe_block
+import oceanlight_paper
+import oceanmoe_paper
 from commands import PROGRAM, RECIPES, run
 from oceancast.archive import Archive
 from oceancast.examples import Examples
@@ -44,7 +44,7 @@ SUSTAINED_FLOPS = 100e12
 
 
 def write_daily_inputs(folder: Path) -> None:
-    oceanlight_step.write_inputs(folder)
+    oceanlight_paper.write_inputs(folder)
     grid = xr.load_dataset(folder / "mesh.nc").region
     everywhere = xr.DataArray(np.zeros(grid.shape), grid.coords, name="zos", attrs={"units": "m"})
     everywhere.to_netcdf(folder / "all-sea.nc")
@@ -115,7 +115,7 @@ def main(folder: Path) -> None:
         path = made(folder / f"{name}.json", lambda path: path.write_text(json.dumps(find(*arguments))))
         return dict(json.loads(path.read_text()))
 
-    daily, monthly = inputs("daily", write_daily_inputs), inputs("monthly", oceanmoe_block.write_inputs)
+    daily, monthly = inputs("daily", write_daily_inputs), inputs("monthly", oceanmoe_paper.write_inputs)
     meshes = {mesh: kept(mesh, apart, counted, LIGHT, daily, mesh) for mesh in MESHES}
     recipes = {name: kept(name, apart, counted, name, monthly) for name in MONTHLY}
     for mesh in ("adaptive", "icosahedral"):

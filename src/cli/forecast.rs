@@ -17,6 +17,7 @@ use crate::{
     tasks::{
         forecast::{self, Outcome, Plan, Request, Wishes},
         routing::{self, Product},
+        timed,
     },
     verify::{Index, Metric},
     write::Staging,
@@ -77,17 +78,17 @@ pub fn run(arguments: Arguments) -> Result<()> {
         options,
         operational: false,
     };
-    let plan = forecast::stage(&bundle, request, &folder)?;
+    let plan = timed("reading", || forecast::stage(&bundle, request, &folder))?;
     if let Some(folder) = &routing_folder {
         fs::create_dir_all(folder).or_fail(Kind::Invalid, format!("cannot write {}", folder.display()))?;
     }
     let outcome = {
-        let model = Model::load(bundle, &arguments.runtime)?;
+        let model = timed("loading", || Model::load(bundle, &arguments.runtime))?;
         let bar = terminal::progress_bar(plan.outputs.all_steps(), "steps");
         forecast::run(&model, &plan, &folder, &cancel, |done| bar.set_position(done as u64))?
     };
     routing_folder.iter().try_for_each(|destination| write_routing(&folder, destination))?;
-    staging.commit(|path| forecast::save(&folder, format, path))?;
+    timed("writing", || staging.commit(|path| forecast::save(&folder, format, path)))?;
 
     if arguments.json {
         return terminal::print_json(&Report { plan, outcome });

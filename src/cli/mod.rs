@@ -85,6 +85,11 @@ fn run() -> Result<()> {
         // SAFETY: no other thread exists yet. TensorRT uses TF32 unless this says not to, and workers inherit it.
         unsafe { std::env::set_var("NVIDIA_TF32_OVERRIDE", "0") };
     }
+    if !matches!(command, Command::Serve(_)) {
+        // SAFETY: no other thread exists yet. Each step needs again what the last one freed, and the system would have
+        // to clear it first. Only a server, which idles, gives memory back.
+        unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_purge_delay, -1) };
+    }
     terminal::start_logging(if let Command::Serve(serve) = &command { Some(serve.log_format) } else { None });
     match command {
         Command::Serve(arguments) => serve::run(arguments),

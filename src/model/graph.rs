@@ -29,6 +29,8 @@ pub struct Graph {
     pub name: String,
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
+    /// The last axis of its first input.
+    pub width: Option<usize>,
     /// The one lead that it is for.
     pub lead: Option<usize>,
     /// The operators that a GPU leaves to the CPU.
@@ -37,7 +39,6 @@ pub struct Graph {
     idle: Mutex<Vec<Session>>,
     open: Opener,
     on_gpu: bool,
-    has_cpu_arena: bool,
 }
 
 impl Graph {
@@ -65,12 +66,15 @@ impl Graph {
             name: name.to_owned(),
             inputs: session.inputs().iter().map(|input| input.name().to_owned()).collect(),
             outputs: session.outputs().iter().map(|output| output.name().to_owned()).collect(),
+            width: session
+                .inputs()
+                .first()
+                .and_then(|input| (*input.dtype().tensor_shape()?.last()?).try_into().ok()),
             lead: None,
             fallbacks: fallbacks.unwrap_or_default(),
             idle: Mutex::new(vec![session]),
             open,
             on_gpu: runtime.on_gpu,
-            has_cpu_arena: runtime.has_cpu_arena,
         })
     }
 
@@ -106,28 +110,15 @@ impl Graph {
         let (mut binding, memory) = (session.create_binding()?, destination()?);
         inputs.into_iter().try_for_each(|(name, value)| binding.bind_input(name, value))?;
         self.outputs.iter().try_for_each(|name| binding.bind_output_to_device(name, &memory))?;
-        let outputs = session.run_binding(&binding)?;
-        Ok(Tensors(outputs.into_iter().map(|(name, value)| (name.to_owned(), Arc::new(value))).collect()))
+        session.run_binding(&binding).map(Tensors::from)
     }
 
     fn run_on_cpu(&self, mut session: Session, inputs: Vec<(&str, &DynValue)>) -> ort::Result<Tensors> {
-        let outputs =
-            session.run(inputs)?.into_iter().map(|(name, value)| Ok((name.to_owned(), self.detach(value)?)));
-        let outputs = outputs.collect::<ort::Result<_>>()?;
+        let outputs = session.run(inputs)?.into();
         if let Ok(mut idle) = self.idle.lock() {
             idle.push(session);
         }
-        Ok(Tensors(outputs))
-    }
-
-    /// A session's arena only grows. With its outputs copied out, it stays small and in cache.
-    fn detach(&self, output: DynValue) -> ort::Result<Arc<DynValue>> {
-        Ok(Arc::new(match output.try_extract_tensor::<f32>() {
-            Ok((shape, values)) if self.has_cpu_arena && !values.is_empty() => {
-                Tensor::from_array((shape.clone(), values.to_vec()))?.into_dyn()
-            }
-            _ => output,
-        }))
+        Ok(outputs)
     }
 }
 

@@ -52,7 +52,6 @@ pub struct Runtime {
     environment: Environment,
     providers: Vec<ExecutionProviderDispatch>,
     pub on_gpu: bool,
-    pub has_cpu_arena: bool,
     pub threads: usize,
     pub fold_cache_bytes: usize,
 }
@@ -99,9 +98,8 @@ impl Runtime {
     pub fn new(settings: &RuntimeSettings, bundle: Option<&Bundle>) -> Result<Self> {
         let on_cpu = Self {
             environment: environment(settings.library())?,
-            providers: vec![ep::CPU::default().with_arena_allocator(true).build()],
+            providers: vec![ep::CPU::default().with_arena_allocator(false).build()],
             on_gpu: false,
-            has_cpu_arena: true,
             threads: settings.threads(),
             fold_cache_bytes: (settings.fold_cache as usize) << 20,
         };
@@ -130,31 +128,19 @@ impl Runtime {
             let engines = bundle.map(|bundle| settings.gpu.engine_folder(bundle, &library)).transpose()?;
             providers.insert(0, settings.gpu.tensorrt(engines.as_deref()));
         }
-        let runtime = Self { providers, on_gpu: true, has_cpu_arena: false, ..self };
+        let runtime = Self { providers, on_gpu: true, ..self };
         runtime.session(1).map_err(gpu::explain)?;
         settings.gpu.share_arena(&runtime.environment).map(|()| runtime)
     }
 
-    /// A CPU tile is small, so that its activations stay in cache. A GPU wants large ones.
-    pub fn tile_cells(&self) -> usize {
-        if self.on_gpu { 65_536 } else { 512 }
-    }
-
-    /// For many graphs that take turns. An arena for each would add up, and go cold in between.
-    pub fn sharing_memory(&self) -> Self {
-        match self.on_gpu {
-            true => self.clone(),
-            false => Self {
-                providers: vec![ep::CPU::default().with_arena_allocator(false).build()],
-                has_cpu_arena: false,
-                ..self.clone()
-            },
-        }
+    /// A CPU tile's activations stay in cache, and come in the twelves that its kernels take. A GPU wants large ones.
+    pub fn tile_cells(&self, width: usize) -> usize {
+        if self.on_gpu { 65_536 } else { 12 * (10_240 / width.max(1)).clamp(20, 80) }
     }
 
     /// For graphs that only move values, which are not worth an engine.
     pub fn for_copying(&self) -> Self {
-        let mut runtime = self.sharing_memory();
+        let mut runtime = self.clone();
         runtime.providers.drain(..runtime.providers.len() - 1);
         runtime
     }
@@ -162,6 +148,7 @@ impl Runtime {
     pub fn session(&self, threads: usize) -> ort::Result<SessionBuilder> {
         let builder = Session::builder(&self.environment)?
             .with_execution_providers(&self.providers)?
+            .with_env_allocators()?
             .with_intra_threads(if self.on_gpu { 1 } else { threads })?
             // Threads spin between the operators of a run, and sleep between runs.
             .with_config_entry("session.force_spinning_stop", "1")?
@@ -170,7 +157,6 @@ impl Runtime {
             .with_log_level(LogLevel::Error)?;
         Ok(match self.on_gpu {
             true => builder
-                .with_env_allocators()?
                 // A run that resumes must give the same bits.
                 .with_deterministic_compute(true)?
                 .with_config_entry(gpu::RECORD_PLACEMENT, "1")?,

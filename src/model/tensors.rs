@@ -3,7 +3,10 @@
 use std::{collections::HashMap, fmt::Debug, sync::Arc};
 
 use ndarray::{Array, ArrayView, Dimension};
-use ort::value::{DynValue, PrimitiveTensorElementType, Tensor};
+use ort::{
+    session::SessionOutputs,
+    value::{DynValue, PrimitiveTensorElementType, Tensor},
+};
 
 use crate::error::{Context, Result};
 
@@ -63,5 +66,11 @@ impl Tensors {
 impl FromIterator<Self> for Tensors {
     fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
         Self(parts.into_iter().flat_map(|part| part.0).collect())
+    }
+}
+
+impl From<SessionOutputs<'_>> for Tensors {
+    fn from(outputs: SessionOutputs) -> Self {
+        Self(outputs.into_iter().map(|(name, value)| (name.to_owned(), Arc::new(value))).collect())
     }
 }

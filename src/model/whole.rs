@@ -55,11 +55,10 @@ impl Whole {
         let load_group = |group: &GraphGroup| -> Result<Vec<Graph>> {
             let together = group.files().iter().counts_by(|file| file.lead).into_values().max().unwrap_or(1);
             let side_by_side = runtime.threads.min(together);
-            let runtime = runtime.sharing_memory();
             group
                 .files()
                 .par_iter()
-                .map(|file| Graph::load(bundle, file, &runtime, runtime.threads / side_by_side))
+                .map(|file| Graph::load(bundle, file, runtime, runtime.threads / side_by_side))
                 .collect()
         };
         let groups: Vec<_> = groups.iter().map(load_group).try_collect()?;

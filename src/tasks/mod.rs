@@ -17,3 +17,10 @@ pub mod starts;
 pub mod verification;
 
 pub use selection::Selection;
+
+/// Logs how long a stage of a task took.
+pub fn timed<T>(stage: &str, work: impl FnOnce() -> T) -> T {
+    let (began, result) = (std::time::Instant::now(), work());
+    tracing::debug!("{stage} took {:.4} s", began.elapsed().as_secs_f64());
+    result
+}

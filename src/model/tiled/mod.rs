@@ -107,10 +107,12 @@ impl Tiled {
         let shape = bundle.manifest.layout.shape();
         let connections = Connections::read(bundle.statics()?, shape.1 * shape.2)?;
         let device = Device::new(runtime, &bundle.manifest, 1, 3)?;
-        let tiles = connections.tiles(runtime.tile_cells(), &device)?;
+        let mesh = Graph::load(bundle, &graphs.mesh, runtime, runtime.threads)?;
+        let tile_cells = runtime.tile_cells(mesh.width.unwrap_or(usize::MAX));
+        let tiles = connections.tiles(tile_cells, &device)?;
         let decoder = Stage::load(bundle, [&graphs.fold_decoder, &graphs.decode], &tiles, runtime)?;
         Ok(Self {
-            mesh: Graph::load(bundle, &graphs.mesh, runtime, runtime.threads)?,
+            mesh,
             encoder: Stage::load(bundle, [&graphs.fold_encoder, &graphs.encode], &tiles, runtime)?,
             prediction: if decoder.graph.outputs.iter().any(|name| name == "next") {
                 "next"
@@ -121,7 +123,7 @@ impl Tiled {
             decoder,
             device,
             tiles,
-            tile_cells: runtime.tile_cells(),
+            tile_cells,
             positions: connections.positions,
             nodes: connections.nodes,
             shape,

@@ -1,11 +1,6 @@
 //! Runs a staged forecast. Each step is stored while the next is computed.
 
-use std::{
-    ops::ControlFlow,
-    sync::mpsc,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{ops::ControlFlow, sync::mpsc, thread, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -15,6 +10,7 @@ use crate::{
     error::Result,
     model::{Cancel, Model, Perturbations, Provider},
     store::Folder,
+    tasks::timed,
     verify::{Index, Score},
 };
 
@@ -97,10 +93,9 @@ pub fn run_turn(
         });
         let record_all = || {
             for step in made {
-                let (step, began) = (step?, Instant::now());
+                let step = step?;
                 let (done, checkpoint) = (step.done, step.snapshot.is_some());
-                recorder.record(step)?;
-                tracing::debug!("stored step {done} in {:.3} s", began.elapsed().as_secs_f64());
+                timed("storing", || recorder.record(step))?;
                 if tell(Event::Stored { done, checkpoint })?.is_break() {
                     return Ok(None);
                 }

@@ -5,11 +5,14 @@ edge's part never changes and is folded once, when the model loads. The mesh's p
 for each node and gathered. Only the cell's own part is left to do for each cell.
 """
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from oceancast.networks.forecaster import Execution, Graph
+from oceancast.networks.oceanlight.connections import Connections
 from oceancast.networks.oceanlight.layers import InteractionNetwork
 from oceancast.networks.oceanlight.network import OceanLight
 
@@ -107,25 +110,55 @@ class Encode(Part):
         return outputs if network.skip is None else (*outputs, network.skip(inputs))
 
 
+class EdgeGroup(nn.Module):
+    """The mesh's edges into a range of nodes."""
+
+    sender: Tensor
+    receiver: Tensor
+    features: Tensor
+
+    def __init__(self, graph: Connections, nodes: range) -> None:
+        super().__init__()
+        own = (graph.receiver >= nodes.start) & (graph.receiver < nodes.stop)
+        for name, values in {
+            "sender": graph.sender,
+            "receiver": graph.receiver,
+            "features": graph.mesh_features,
+        }.items():
+            self.register_buffer(name, values[own])
+        self.sum_by_receiver = SumByReceiver(self.receiver - nodes.start, len(nodes))
+
+
 class Mesh(Part):
+    """The edges go through each layer in groups, which stay in cache."""
+
+    GROUP_BYTES, MOST_GROUPS = 8 << 20, 8
+
     def __init__(self, network: OceanLight) -> None:
         super().__init__(network)
-        self.sum_by_receiver = SumByReceiver(network.connections.receiver, len(self.nodes))
+        receivers = network.connections.receiver.sort().values
+        count = min(-(-len(receivers) * self.nodes[0].nbytes // self.GROUP_BYTES), self.MOST_GROUPS)
+        firsts = sorted({int(part[0]) for part in receivers.chunk(count)})
+        bounds = [0, *firsts[1:], len(self.nodes)]
+        self.groups = nn.ModuleList(EdgeGroup(network.connections, range(*ends)) for ends in pairwise(bounds))
         self.layers = nn.ModuleList(
             SplitMessage(layer) for layer in network.processor.children() if isinstance(layer, InteractionNetwork)
         )
 
     def forward(self, sums: Tensor) -> Tensor:
-        network, graph = self.network, self.network.connections
+        network, groups = self.network, [group for group in self.groups if isinstance(group, EdgeGroup)]
         nodes = self.nodes + network.encoder.update(self.nodes, sums)
-        edges = network.embed_mesh(graph.mesh_features)
+        edges = [network.embed_mesh(group.features) for group in groups]
         for split in self.layers:
             assert isinstance(split, SplitMessage)
-            from_nodes = linear(nodes, split.sender).index_select(0, graph.sender)
-            from_nodes = from_nodes + linear(nodes, split.receiver, split.bias).index_select(0, graph.receiver)
-            messages = split.layer.message.finish(torch.addmm(from_nodes, edges, split.edge.T))
-            sums = self.sum_by_receiver(messages)
-            edges, nodes = edges + messages, nodes + split.layer.update(nodes, sums)
+            sent, received = linear(nodes, split.sender), linear(nodes, split.receiver, split.bias)
+            group_sums = []
+            for number, group in enumerate(groups):
+                from_nodes = sent.index_select(0, group.sender) + received.index_select(0, group.receiver)
+                messages = split.layer.message.finish(torch.addmm(from_nodes, edges[number], split.edge.T))
+                edges[number] = edges[number] + messages
+                group_sums.append(group.sum_by_receiver(messages))
+            nodes = nodes + split.layer.update(nodes, torch.cat(group_sums))
         return linear(nodes, self.down.sender)
 
 
@@ -171,7 +204,7 @@ class TiledOceanLight(OceanLight):
             example = {name: known[name] for name in inputs.split()}
             results = module(**example)
             known.update(zip(outputs.split(), results if isinstance(results, tuple) else [results], strict=True))
-            return Graph(module, example, outputs.split(), varying, shared=not isinstance(module, Mesh))
+            return Graph(module, example, outputs.split(), varying, shared=True)
 
         skipped = "" if self.skip is None else " skipped"
         graphs = {

@@ -117,13 +117,13 @@ class ServedOrca(Orca):
     def _fuse(self, lead: Tensor, month: Tensor, *encoded: Tensor) -> list[Tensor]:
         stress = None if self.stress_encoder is None else encoded[-1]
         states, routing = self.fuse(encoded[: len(self.encoders)], stress, lead, month)
-        return [*states.unbind(1), *(part[0] for part in routing or ())]
+        return [*states.unbind(1), *(part.squeeze(0) for part in routing or ())]
 
     def _baseline(self, lead: Tensor, month: Tensor, mean: Tensor, spread: Tensor, *carried: Tensor) -> list[Tensor]:
         baseline = self.baseline(carried, lead, month, mean, spread)
-        return [part[0, own] for own in self.channels for part in baseline]
+        return [part[:, own].squeeze(0) for own in self.channels for part in baseline]
 
     def _decode(
         self, name: str, decoder: nn.Module, lead: Tensor, centre: Tensor, unit: Tensor, *tokens: Tensor
     ) -> list[Tensor]:
-        return [self.in_units(name, decoder(tokens[0], tokens[1:], lead)[0], centre, unit)]
+        return [self.in_units(name, decoder(tokens[0], tokens[1:], lead).squeeze(0), centre, unit)]

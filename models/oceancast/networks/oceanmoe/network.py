@@ -74,7 +74,7 @@ class Orca(Forecaster):
     def anomalies(self, history: Tensor, month: Tensor, mean: Tensor) -> Tensor:
         """By example, span of history, channel, latitude and longitude; NaN where the whole span is missing."""
         months = (month[:, None] + torch.arange(-self.history, 0, device=month.device)) % 12
-        normal = mean[:, : history.shape[2]].index_select(0, months.flatten()).reshape(history.shape)
+        normal = mean.index_select(0, months.flatten())[:, : history.shape[2]].reshape(history.shape)
         anomalies = history - normal
         known = ~anomalies.isnan()
         anomalies, counts = anomalies.where(known, 0), known.to(anomalies.dtype)

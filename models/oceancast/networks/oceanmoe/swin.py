@@ -26,7 +26,8 @@ class LinearByLead(nn.Module):
         if lead is not None:
             weight, bias = weight.index_select(0, lead - 1), bias.index_select(0, lead - 1)
         if tokens.shape[0] == 1:
-            return torch.addmm(bias[0], tokens[0], weight[0])[None]
+            # Indexing would be exported as a copy.
+            return torch.addmm(bias.flatten(), tokens.squeeze(0), weight.squeeze(0))[None]
         return tokens @ weight + bias
 
 
