@@ -2,14 +2,13 @@
 
 import io
 import os
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from measure import ROOT, Row, run
+from measure import HERE, ROOT, Row
 from relief import sea_floor
 from scoring import DAYS, ours, peer, rows
 
@@ -28,15 +27,11 @@ def write_members(forecast: Path, analysis: Path) -> None:
 
 def benchmark(folder: Path) -> list[Row]:
     files = folder / "members.nc", folder / "analysis.nc"
-    run(sys.executable, __file__, *files)
+    write_members(*files)
     os.sync()
     own = ours(folder, "verify", "/v1/verifications", {"": files[0], "--start": "2020-01-01", "--reference": files[1]})
-    python, script = ROOT / "target/oracles/xskillscore/bin/python", Path(__file__).with_name("ensemble_xarray.py")
+    python, script = ROOT / "target/oracles/xskillscore/bin/python", HERE / "ensemble_xarray.py"
     theirs = peer(python, script, *files)
     crps = pd.read_csv(folder / "ours.csv").query("region == 'global' and metric == 'crps' and season.isna()").value
-    print(f"the CRPS differs by {np.max(abs(crps.to_numpy() / pd.read_csv(io.StringIO(theirs[2])).crps - 1)):.0e}")
+    print(f"the CRPS differs by {np.max(abs(crps.to_numpy() / pd.read_csv(io.StringIO(theirs.output)).crps - 1)):.0e}")
     return rows("ensemble scores", own, "xskillscore", theirs, 2)
-
-
-if __name__ == "__main__":
-    write_members(*map(Path, sys.argv[1:]))

@@ -11,16 +11,15 @@ import numpy as np
 import xarray as xr
 
 from glo12_files import FILES, LEVELS
-from measure import HUGE_PAGES, PAPER_GRID, PAPER_LEVELS, PROGRAM, Finished, Row, run
+from measure import HERE, HUGE_PAGES, PAPER_GRID, PAPER_LEVELS, PROGRAM, PYTHON, Cost, Row, best_of, run
 
 REPEATS = 3
 # With its default cache, cdo decodes each chunk again for every level.
 CDO = ("CDI_CHUNK_CACHE=600000000", "cdo", "-s", "-L", "--single")
-HERE = Path(__file__).parent
 VARIABLES = [(file, name) for file in FILES for name in FILES[file]]
 
 
-def ours(folder: Path) -> Finished:
+def ours(folder: Path) -> Cost:
     shutil.rmtree(folder / "day.zarr", ignore_errors=True)
     selection = ("--grid", PAPER_GRID, "--levels", ",".join(map(str, PAPER_LEVELS)), "--train-until", "2026-01-01")
     return run(
@@ -28,18 +27,18 @@ def ours(folder: Path) -> Finished:
     )
 
 
-def cdo_seconds(folder: Path) -> float:
+def cdo(folder: Path) -> Cost:
     """A process to a core, each with box means, which need no weights."""
     levels = ",".join(str(LEVELS.index(level) + 1) for level in PAPER_LEVELS)
 
-    def regrid(file: str, name: str) -> None:
+    def regrid(file: str, name: str) -> Cost:
         chosen = f"-select,name={name}" + ("" if name == "zos" else f",levidx={levels}")
-        run(*HUGE_PAGES, *CDO, "-gridboxmean,3,3", chosen, folder / f"{file}.nc", folder / f"cdo_{name}.nc")
+        return run(*HUGE_PAGES, *CDO, "-gridboxmean,3,3", chosen, folder / f"{file}.nc", folder / f"cdo_{name}.nc")
 
     began = time.perf_counter()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(regrid, *zip(*VARIABLES, strict=True)))
-    return time.perf_counter() - began
+        peak = max(cost.peak_gigabytes for cost in pool.map(regrid, *zip(*VARIABLES, strict=True)))
+    return Cost(time.perf_counter() - began, peak)
 
 
 def difference(folder: Path) -> float:
@@ -52,13 +51,12 @@ def benchmark(folder: Path) -> list[Row]:
     run(sys.executable, HERE / "glo12_files.py", folder)
     os.sync()
     print(f"the files hold {sum((folder / f'{file}.nc').stat().st_size for file in FILES) / 1e9:.2f} GB")
-    runs = [ours(folder) for _ in range(REPEATS)]
-    peers = {
-        "xarray": min(
-            run(*HUGE_PAGES, sys.executable, HERE / "glo12_xarray.py", folder).seconds for _ in range(REPEATS)
-        ),
-        "cdo": cdo_seconds(folder),
-    }
-    remark = f"our peak {max(one.peak_gigabytes for one in runs):.2f} GB; xarray's differs by {difference(folder):.0e}"
-    seconds = min(one.seconds for one in runs)
-    return [Row("GLO12 day onto the paper grid", seconds, peer, theirs, 3.0, remark) for peer, theirs in peers.items()]
+    own, theirs = (
+        best_of(REPEATS, lambda: ours(folder)),
+        best_of(REPEATS, lambda: run(*PYTHON, HERE / "glo12_xarray.py", folder)),
+    )
+    job = "a day of GLO12 onto the paper's grid"
+    return [
+        Row(job, own, "xarray", theirs, 3, f"differ by {difference(folder):.0e}"),
+        Row(job, own, "cdo", cdo(folder), 3),
+    ]

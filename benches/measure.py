@@ -1,5 +1,6 @@
 """What the benchmarks share: places, timing and the rows of the table."""
 
+import math
 import os
 import subprocess
 import sys
@@ -31,7 +32,7 @@ PAPER_LEVELS = [
 class Cost:
     seconds: float
     # The host's memory, summed over the processes.
-    peak_gigabytes: float | None = None
+    peak_gigabytes: float = math.nan
     output: str = ""
     log: str = ""
 

@@ -48,7 +48,7 @@ def main(folder: Path, task: str) -> None:
     # Freezing lets the compiler fold constants and pack the weights.
     predict = torch.compile(network.predict, options={"freezing": True}) if task == "torch.compile" else network.predict
     initial = archive.state(0, 1)
-    offset, results = archive.domain.sea_level_offset(initial, 1), {}
+    offset, results = archive.domain.sea_level_offset(initial, 1), dict[str, Tensor]()
     history = (initial - offset)[None, None].to(PROVIDER)
     cost = best_of(REPEATS, lambda: timed(lambda: results.update(next=predict(history)[0].cpu())))
     ours = read_states(folder / "ours.nc", archive.domain, steps=1)

@@ -81,7 +81,7 @@ def main(folder: Path, task: str) -> None:
 
     make_dense(network)
     keep_first_lead(network)
-    month, results = Part(partial(one_month, network), [network]).eval().to(PROVIDER), {}
+    month, results = Part(partial(one_month, network), [network]).eval().to(PROVIDER), dict[str, Tensor]()
     predict = torch.compile(month, options={"freezing": True}) if task == "torch.compile" else month
     inputs = [own.to(PROVIDER) for own in example.values()]
     cost = best_of(REPEATS, lambda: timed(lambda: results.update(next=predict(*inputs)[0].cpu())))

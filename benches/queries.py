@@ -1,30 +1,26 @@
 """Point series, small boxes and a whole NetCDF file, from a made-up 10-day run at paper size."""
 
 import os
-import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
-import httpx
 import numpy as np
 import xarray as xr
 from scipy.ndimage import gaussian_filter
 
-from measure import HUGE_PAGES, PAPER_LEVELS, PROGRAM, ROOT, Row, run
+from measure import HERE, HUGE_PAGES, PAPER_LEVELS, PROGRAM, ROOT, Cost, Row, run, timed
 from oceancast.archive import Archive
 from oceancast.export import write_bundle
 from oceancast.networks import build_network
 from oceancast.recipe import read_recipe
 from oceanlight_paper import FIELDS
 from relief import sea_floor
-from serving import listening, serving
+from serving import Client, listening, serving
 
 PLACES = 20_000
 LOAD = ("--threads", 1, "--connections", 8, "--duration", "10s")
 LATITUDE, LONGITUDE = np.arange(681) / 4 - 80, np.arange(1440) / 4 - 180
-PEER = (*HUGE_PAGES, ROOT / "target/oracles/xpublish/bin/python", Path(__file__).with_name("queries_xarray.py"))
+PEER = (*HUGE_PAGES, ROOT / "target/oracles/xpublish/bin/python", HERE / "queries_xarray.py")
 OURS = "/edr/collections/made-up"
 # The cheapest network that gives ten different days.
 RECIPE = """
@@ -77,43 +73,35 @@ def random_queries() -> dict[str, list[str]]:
     }
 
 
-def under_load(client: httpx.Client, prefix: str, queries: list[str], folder: Path) -> tuple[float, float]:
+def under_load(client: Client, prefix: str, queries: list[str], folder: Path) -> tuple[Cost, float]:
     """The seconds between answers, and the 99th percentile of latency, after as long a warming up."""
     (folder / "paths").write_text("\n".join(prefix + query for query in queries))
-    command = ("wrk", *LOAD, "--script", Path(__file__).with_name("paths.lua"), client.base_url, "--", folder / "paths")
+    command = ("wrk", *LOAD, "--script", HERE / "paths.lua", client.base_url, "--", folder / "paths")
     run(*command)
     seconds, p99, failures = map(float, run(*command).output.splitlines()[-1].split())
     if failures:
         raise RuntimeError(f"{failures} requests for {prefix} failed")
-    return seconds, p99
+    return client.cost(seconds), p99
 
 
-def answers(client: httpx.Client, prefix: str, queries: list[str]) -> np.ndarray:
+def answers(client: Client, prefix: str, queries: list[str]) -> np.ndarray:
     ranges = (client.get(prefix + query).raise_for_status().json()["ranges"] for query in queries[:50])
     return np.sort([np.array(own["thetao"]["values"], "f4") for own in ranges])
 
 
-def timed(work: Callable[[], object]) -> float:
-    os.sync()
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
-
-
 def benchmark(folder: Path) -> list[Row]:
-    run(sys.executable, __file__, folder)
-    model, kinds, rows = ("--models", folder / "bundle", "--allow-untrained"), random_queries(), []
+    write_model(folder)
+    model, kinds = ("--models", folder / "bundle", "--allow-untrained"), random_queries()
     with serving(folder, *model) as client:
-        form = {"model": (None, "made-up"), "input": (None, str(folder / "states.nc"))}
-        identity = client.post("/v1/forecasts", files=form, headers={"Prefer": "wait=600"}).json()["id"]
-        address = f"{client.base_url}/v1/forecasts/{identity}/fields"
-        seconds = timed(lambda: run("curl", "--silent", "--fail", "--noproxy", "*", "-o", folder / "ours.nc", address))
-    store = folder / f"server/runs/{identity}/fields.zarr"
+        route = client.start_run({"model": "made-up", "input": folder / "states.nc"})
+    with serving(folder, *model) as client:
+        os.sync()
+        ours = client.cost(timed(lambda: client.download(f"{route}/fields", folder / "ours.nc")).seconds)
+    store = folder / f"server/runs/{Path(route).name}/fields.zarr"
     os.sync()
-    theirs = float(run(*PEER, "netcdf", store, folder / "theirs.nc").output)
+    theirs = run(*PEER, "netcdf", store, folder / "theirs.nc").as_printed()
     sizes = [(folder / name).stat().st_size / 1e9 for name in ("ours.nc", "theirs.nc")]
-    remark = f"our file {sizes[0]:.3f} GB, its {sizes[1]:.3f} GB"
-    rows.append(Row("a whole run as NetCDF, HTTP", seconds, "xarray", theirs, 2, remark))
+    rows = [Row("a whole run as NetCDF, HTTP", ours, "xarray", theirs, 2, "{:.2f} GB against {:.2f}".format(*sizes))]
     os.sync()
 
     with listening(*PEER, "serve", store, probe="/edr/") as client:
@@ -125,11 +113,7 @@ def benchmark(folder: Path) -> list[Row]:
             for kind, queries in kinds.items():
                 (theirs, their_p99), expected = peer[kind]
                 np.testing.assert_array_equal(answers(client, OURS, queries), expected)
-                seconds, p99 = under_load(client, OURS, queries, folder)
-                remark = f"{1 / seconds:.0f}/s against {1 / theirs:.0f}; p99 {1e3 * p99:.1f} ms, {1e3 * their_p99:.0f}"
-                rows.append(Row(f"{kind}, {state}", seconds, "xpublish-edr", theirs, 10, remark))
+                ours, p99 = under_load(client, OURS, queries, folder)
+                remark = f"p99 {1e3 * p99:.1f} ms against {1e3 * their_p99:.0f}"
+                rows.append(Row(f"{kind}, {state}", ours, "xpublish-edr", theirs, 10, remark))
     return rows
-
-
-if __name__ == "__main__":
-    write_model(Path(sys.argv[1]))

@@ -3,14 +3,13 @@
 import io
 import os
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from measure import HUGE_PAGES, PAPER_LEVELS, PROGRAM, ROOT, Finished, Row, run
+from measure import HERE, HUGE_PAGES, PAPER_LEVELS, PROGRAM, ROOT, Cost, Row, best_of, run, timed
 from oceanlight_paper import FIELDS
 from relief import sea_floor
 from serving import serving
@@ -50,50 +49,44 @@ def write_points(path: Path) -> None:
     pd.DataFrame(columns | {"time": random.choice(DAYS, OBSERVATIONS)}).to_parquet(path)
 
 
-def ours(folder: Path, command: str, route: str, arguments: dict[str, object]) -> tuple[Finished, float]:
-    """The best of the command's runs, whose table is `ours.csv`, and the seconds of the route's."""
+def ours(folder: Path, command: str, route: str, arguments: dict[str, object]) -> tuple[Cost, Cost]:
+    """The best of the command's runs, whose table is `ours.csv`, and of the route's."""
     flags = [part for pair in arguments.items() for part in pair if part]
-    runs = [run(PROGRAM, command, *flags, "--output", folder / "ours.csv") for _ in range(REPEATS)]
-    form = {NAMED.get(flag, flag[2:]): (None, str(value)) for flag, value in arguments.items()}
-    seconds = []
+    by_command = best_of(REPEATS, lambda: run(PROGRAM, command, *flags, "--output", folder / "ours.csv"))
+    form = {NAMED.get(flag, flag[2:]): value for flag, value in arguments.items()} | {"format": "csv"}
     with serving(folder) as client:
-        for _ in range(REPEATS):
-            began = time.perf_counter()
-            client.post(route, files=form | {"format": (None, "csv")}).raise_for_status()
-            seconds.append(time.perf_counter() - began)
-    return min(runs, key=lambda one: one.seconds), min(seconds)
+        return by_command, client.cost(best_of(REPEATS, lambda: timed(lambda: client.post_form(route, form))).seconds)
 
 
-def peer(*command: object) -> tuple[float, float, str]:
-    """The seconds that it prints last, which leave out its imports; its memory; and the rest of its output."""
-    finished = run(*HUGE_PAGES, *command)
-    *table, seconds = finished.output.splitlines()
-    return float(seconds), finished.peak_gigabytes, "\n".join(table)
+def peer(*command: object) -> Cost:
+    return run(*HUGE_PAGES, *command).as_printed()
 
 
 def oracle(name: str) -> tuple[Path, Path]:
     return ROOT / f"target/oracles/{name}/bin/python", ROOT / f"tests/oracles/{name}.py"
 
 
-def rows(job: str, own: tuple[Finished, float], name: str, theirs: tuple[float, float, str], aim: float) -> list[Row]:
-    (command, route), (seconds, memory, _) = own, theirs
-    remark = f"our peak {command.peak_gigabytes:.2f} GB, its {memory:.1f} GB"
-    return [Row(job, command.seconds, name, seconds, aim, remark), Row(f"{job}, HTTP", route, name, seconds, aim)]
+def rows(job: str, own: tuple[Cost, Cost], name: str, theirs: Cost, aim: float) -> list[Row]:
+    return [Row(f"{job}, {door}", cost, name, theirs, aim) for door, cost in zip(("command", "HTTP"), own, strict=True)]
 
 
 def eddies(folder: Path) -> list[Row]:
-    theirs = peer(*oracle("eddy_tracker"), folder)
-    own = ours(folder, "eddies", "/v1/eddies", {"": folder / "map.nc"})
-    return rows("eddies on a global map", own, "py-eddy-tracker", theirs, 20)
+    def on_map(place: str, aim: float, *name: str) -> list[Row]:
+        theirs = peer(*oracle("eddy_tracker"), folder, *name)
+        own = ours(folder, "eddies", "/v1/eddies", {"": folder / "map.nc"})
+        return rows(f"eddies, {place}", own, "py-eddy-tracker", theirs, aim)
+
+    return on_map("the globe", 20) + on_map("the Black Sea", 2, "dt_blacksea_allsat_phy_l4_20160707_20200801.nc")
 
 
 def scores(folder: Path) -> list[Row]:
     forecast, analysis, points = (folder / name for name in ("forecast.nc", "analysis.nc", "points.parquet"))
-    # In a process of its own, whose memory the ones that are timed do not inherit.
-    run(sys.executable, __file__, forecast, analysis, points)
+    write_fields(forecast, 0)
+    write_fields(analysis, 1)
+    write_points(points)
     os.sync()
 
-    def verify(reference: Path) -> tuple[Finished, float]:
+    def verify(reference: Path) -> tuple[Cost, Cost]:
         arguments: dict[str, object] = {"": forecast, "--start": "2020-01-01", "--reference": reference}
         return ours(folder, "verify", "/v1/verifications", arguments)
 
@@ -103,17 +96,11 @@ def scores(folder: Path) -> list[Row]:
 
     own, theirs = (
         verify(analysis),
-        peer(sys.executable, Path(__file__).with_name("scoring_xarray.py"), forecast, analysis),
+        peer(sys.executable, HERE / "scoring_xarray.py", forecast, analysis),
     )
-    report_difference(pd.read_csv(io.StringIO(theirs[2])).rmse)
-    gridded = rows("gridded scores, paper size", own, "xskillscore", theirs, 5)
+    report_difference(pd.read_csv(io.StringIO(theirs.output)).rmse)
+    gridded = rows("gridded scores", own, "xskillscore", theirs, 5)
 
     own, theirs = verify(points), peer(*oracle("ocean_bench"), "points", forecast, points)
-    report_difference(pd.read_csv(io.StringIO(theirs[2])).rmsd)
+    report_difference(pd.read_csv(io.StringIO(theirs.output)).rmsd)
     return gridded + rows("a million observations", own, "OceanBench", theirs, 10)
-
-
-if __name__ == "__main__":
-    write_fields(Path(sys.argv[1]), 0)
-    write_fields(Path(sys.argv[2]), 1)
-    write_points(Path(sys.argv[3]))

@@ -25,7 +25,8 @@ def ensemble(network: Network, file: Path, output: Path) -> None:
     from scipy.ndimage import gaussian_filter
 
     def roughened(field: xr.DataArray) -> xr.DataArray:
-        return field + 0.01 * gaussian_filter(random.standard_normal(field.shape, np.float32), 3, axes=(-2, -1))
+        noise = gaussian_filter(random.standard_normal(field.shape, np.float32), 3, axes=(-2, -1))
+        return field.copy(data=field.values + 0.01 * noise)
 
     fields, random = network.read(file).isel(time=slice(-network.manifest["history"], None)), np.random.default_rng(0)
     members = [network.forecast(fields.map(roughened)).map(roughened) for _ in range(MEMBERS)]

@@ -40,9 +40,9 @@ class Network:
 
     def read(self, file: Path | bytes) -> xr.Dataset:
         """Fields on a finer grid are averaged in boxes."""
-        fields = xr.load_dataset(file, engine="netcdf4")[self.layout["variables"]]
+        fields: xr.Dataset = xr.load_dataset(file, engine="netcdf4")[self.layout["variables"]]
         if (finer := fields.sizes["longitude"] // len(self.layout["grid"]["longitude"])) > 1:
-            fields = fields.coarsen(latitude=finer, longitude=finer, boundary="pad").mean()  # type: ignore[attr-defined]
+            fields = fields.coarsen(latitude=finer, longitude=finer, boundary="pad").mean()
         return fields.assign_coords(self.layout["grid"])
 
     def forecast(self, fields: xr.Dataset, steps: int | None = None) -> xr.Dataset:

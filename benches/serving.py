@@ -31,13 +31,13 @@ class Client(httpx.Client):
         statuses = "".join(Path(f"/proc/{process.pid}/status").read_text() for process in processes)
         return Cost(seconds, sum(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) * 1024 / 1e9)
 
-    def send(self, route: str, form: Mapping[str, object]) -> httpx.Response:
+    def post_form(self, route: str, form: Mapping[str, object]) -> httpx.Response:
         fields = {name: (None, str(value)) for name, value in form.items()}
         return self.post(route, files=fields, headers={"Prefer": "wait=600"}).raise_for_status()
 
     def start_run(self, form: Mapping[str, object]) -> str:
         """Its route, once it has succeeded."""
-        run = self.send("/v1/forecasts", form).json()
+        run = self.post_form("/v1/forecasts", form).json()
         if run["status"] != "successful":
             raise RuntimeError(f"the run is {run['status']}: {run.get('error')}")
         return f"/v1/forecasts/{run['id']}"

@@ -87,7 +87,7 @@ def served(inputs: Path, mesh: str) -> Figures:
 
 
 def apart(function: Callable[..., object], *arguments: object) -> object:
-    """In a process of its own, for a child's peak memory starts at its parent's."""
+    """In a process of its own, so that its memory is free again afterwards."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 

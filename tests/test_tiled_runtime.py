@@ -11,6 +11,7 @@ from oceancast.archive import Archive
 from oceancast.errors import UserError
 from oceancast.export import write_bundle
 from oceancast.networks import build_network
+from oceancast.networks.oceanlight.folded import Mesh
 from oceancast.parity import check_bundle, expected_forecast, read_states
 from oceancast.recipe import Recipe
 from support import ROOT, forecast
@@ -37,13 +38,16 @@ def model(request, world, tmp_path_factory):
     recipe = Recipe(name="random", description="", data="", network=settings, training={"steps": 1, "learning_rate": 0})
     archive = Archive(world.archive)
     network = build_network(recipe, archive.domain, world.mesh)
-    assert len(network.connections.position) > 2 * 512, "the sea must span several tiles"
+    assert len(network.connections.position) > 960, "the sea must span several tiles"
     if "several_edges" in request.param:
         give_cells_several_edges(network.connections)
     for parameter in network.parameters():
         torch.nn.init.normal_(parameter, std=parameter.shape[-1] ** -0.5 if parameter.ndim > 1 else 0.5)
     bundle = tmp_path_factory.mktemp("tiled") / "bundle"
-    write_bundle(recipe, network, None, bundle)
+    with pytest.MonkeyPatch.context() as patch:
+        # So that even this small mesh goes in several groups.
+        patch.setattr(Mesh, "GROUP_BYTES", 1 << (14 if "several_edges" in request.param else 30))
+        write_bundle(recipe, network, None, bundle)
 
     def serve(*options):
         output = bundle.parent / "forecast.nc"

@@ -1,4 +1,4 @@
-"""Runs py-eddy-tracker, in an environment of its own, on its global map. Usage: eddy_tracker.py FOLDER
+"""Runs py-eddy-tracker, in an environment of its own, on one of its maps. Usage: eddy_tracker.py FOLDER [MAP]
 
 It leaves `map.nc` and `theirs.csv` in the folder, and prints the seconds that filtering and detection took.
 """
@@ -13,7 +13,8 @@ from py_eddy_tracker import data
 from py_eddy_tracker.dataset.grid import RegularGridDataset
 
 folder = Path(sys.argv[1])
-shutil.copy(data.get_demo_path("nrt_global_allsat_phy_l4_20190223_20190226.nc"), folder / "map.nc")
+name = sys.argv[2] if sys.argv[2:] else "nrt_global_allsat_phy_l4_20190223_20190226.nc"
+shutil.copyfile(data.get_demo_path(name), folder / "map.nc")
 
 
 def detect(path):
