@@ -3,7 +3,7 @@
 The shipped models have real inputs. The Kuroshio's model has a region and a size that nothing was tuned on.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from small_forecasts import sample_on_coast
 from untrained import made_up, twice_as_fine, write_oceanlight
 from whole_runs import difference
 
-REPEATS = 5
+REPEATS = 3
 SHIPPED = ROOT / "models/oceancast/bundles"
 KUROSHIO = {"latitude": np.arange(20, 50, 0.2), "longitude": np.arange(120, 180, 0.2)}
 NETWORK = {"kind": "oceanlight", "rollout": "stepwise", "horizon": 7, "history": 2, "width": 112, "layers": 5}
@@ -147,19 +147,19 @@ def file_rows(file: Path, client: Client) -> list[Row]:
     ]
 
 
-def benchmark(folder: Path) -> list[Row]:
+def benchmark(folder: Path) -> Iterator[Row]:
     kuroshio, monthly = write_kuroshio(folder), write_year(folder)
     med = Case(SHIPPED / "oceanlight-med", "folded", folder / "med.nc")
     compressed(sample_on_coast(med.bundle)).to_netcdf(med.file)
     with serving(folder, "--models", kuroshio.bundle, "--allow-untrained") as client:
-        rows = forecast_rows("Mediterranean, 10 days", med, client)
-        rows += forecast_rows("Mediterranean, 20 members", med, client, "ensemble", members=MEMBERS)
-        rows += query_rows(med, client)
+        yield from forecast_rows("Mediterranean, 10 days", med, client)
+        yield from forecast_rows("Mediterranean, 20 members", med, client, "ensemble", members=MEMBERS)
+        yield from query_rows(med, client)
         hindcast: dict[str, object] = {"model": med.bundle.name, "input": med.file, **STARTS}
-        rows += scoring_rows("Mediterranean hindcast", med, client, "hindcast", "/v1/hindcasts", hindcast)
-        rows += forecast_rows("the shipped OceanMoE, 60 months", monthly, client)
-        rows += forecast_rows("Kuroshio, 7 days", kuroshio, client)
+        yield from scoring_rows("Mediterranean hindcast", med, client, "hindcast", "/v1/hindcasts", hindcast)
+        yield from forecast_rows("the shipped OceanMoE, 60 months", monthly, client)
+        yield from forecast_rows("Kuroshio, 7 days", kuroshio, client)
         truth = Case(kuroshio.bundle, "plain", folder / "states.nc")
         verification: dict[str, object] = {"input": folder / "forecast.nc", "reference-input": truth.file}
-        rows += scoring_rows("Kuroshio scores", truth, client, "verify", "/v1/verifications", verification)
-        return rows + file_rows(kuroshio.file, client)
+        yield from scoring_rows("Kuroshio scores", truth, client, "verify", "/v1/verifications", verification)
+        yield from file_rows(kuroshio.file, client)

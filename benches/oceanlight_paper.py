@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from measure import DATA, HERE, PAPER_GRID, PAPER_LEVELS, PROGRAM, PROVIDER, PYTHON, Cost, Row, run
-from untrained import made_up, twice_as_fine
-from whole_runs import by_command, by_script, whole_rows
+from untrained import made_up, write_start
+from whole_runs import by_command, by_script, whole_rows, write_first_step
 
 STEP = "OceanLight step"
 TARGET = 2.3
@@ -29,7 +29,7 @@ def write_inputs(folder: Path) -> None:
     sea = xr.load_dataset(folder / "mesh.nc").region >= 0
     states = made_up(sea, pd.date_range("2020-01-01", periods=2), PAPER_LEVELS, FIELDS)
     states.to_netcdf(folder / "states.nc")
-    twice_as_fine(states.isel(time=[1])).to_netcdf(folder / "start.nc")
+    write_start(states.isel(time=[1]), folder)
     selection = ("--variables", ",".join(FIELDS), "--train-until", "2020-01-02")
     run(PROGRAM, "prepare", folder / "states.nc", *selection, "--output", folder / "archive.zarr")
 
@@ -59,7 +59,8 @@ def benchmark(folder: Path) -> list[Row]:
     helper = (*PYTHON, HERE / "oceanlight_peers.py", folder)
     write_inputs(folder)
     flops = float(run(*helper, "export").output)
-    ours, script = by_command(folder, output="ours.nc"), by_script(folder, "plain")
+    write_first_step(folder)
+    ours, script = by_command(folder), by_script(folder, "plain")
     step = ours.cost.taking(np.median(ours.seconds))
     rows = [Row(STEP, step, "plain export", script.cost.taking(script.seconds.min()), TARGET)]
     for peer in ("PyTorch eager", "torch.compile"):

@@ -51,7 +51,7 @@ def main(folder: Path, task: str) -> None:
     offset, results = archive.domain.sea_level_offset(initial, 1), dict[str, Tensor]()
     history = (initial - offset)[None, None].to(PROVIDER)
     cost = best_of(REPEATS, lambda: timed(lambda: results.update(next=predict(history)[0].cpu())))
-    ours = read_states(folder / "ours.nc", archive.domain, steps=1)
+    ours = read_states(folder / "first.nc", archive.domain, steps=1)
     print(json.dumps({"seconds": cost.seconds, "error": relative_error(ours, results["next"] + offset, initial)}))
 
 

@@ -9,8 +9,8 @@ import xarray as xr
 
 from measure import HERE, PROGRAM, PYTHON, Cost, Row, run
 from relief import sea_floor
-from untrained import made_up, twice_as_fine
-from whole_runs import WholeRun, by_command, by_script, whole_rows
+from untrained import made_up, write_start
+from whole_runs import WholeRun, by_command, by_script, whole_rows, write_first_step
 
 JOB, TARGET = "OceanMoE block", 1.6
 BLOCK, BLOCKS = 6, 5
@@ -34,7 +34,7 @@ def write_inputs(folder: Path) -> None:
     times = pd.date_range("2000-01", periods=24, freq="MS")
     states = made_up(xr.DataArray(sea_floor(*grid.values()) > 0, grid), times, LEVELS, fields)
     states.to_netcdf(folder / "states.nc")
-    twice_as_fine(states.isel(time=[0]).drop_vars(["tauu", "tauv"])).to_netcdf(folder / "start.nc")
+    write_start(states.isel(time=[0]).drop_vars(["tauu", "tauv"]), folder)
     period = ("--cadence", "monthly", "--train-until", "2001-12")
     run(PROGRAM, "prepare", folder / "states.nc", *period, "--output", folder / "archive.zarr")
 
@@ -61,7 +61,8 @@ def benchmark(folder: Path) -> list[Row]:
     helper = (*PYTHON, HERE / "oceanmoe_peers.py", folder)
     write_inputs(folder)
     run(*helper, "export")
-    script, ours = by_script(folder, "months"), by_command(folder, output="ours.nc")
+    write_first_step(folder)
+    script, ours = by_script(folder, "months"), by_command(folder)
     block = median_block(ours)
     skipping, rows = skipping_rows(folder, block), []
     rows.append(Row(JOB, block, "plain export", script.cost.taking(script.seconds.min()), TARGET))

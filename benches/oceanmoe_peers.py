@@ -4,6 +4,7 @@ import json
 import sys
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -12,10 +13,10 @@ from torch import Tensor
 
 from measure import PROVIDER, ROOT, best_of, timed
 from oceancast.archive import Archive
+from oceancast.bundle import IR_VERSION, OPSET
 from oceancast.examples import Conditions, Examples
-from oceancast.export import write_bundle, write_graph
+from oceancast.export import write_bundle
 from oceancast.networks import build_network
-from oceancast.networks.forecaster import Graph
 from oceancast.networks.oceanmoe.graphs import Part
 from oceancast.networks.oceanmoe.mixture import RoutedStage
 from oceancast.networks.oceanmoe.network import Orca
@@ -56,10 +57,17 @@ def one_month(network: Orca, history: Tensor, month: Tensor, lead: Tensor) -> li
 
 def write_months(network: Orca, example: dict[str, Tensor], folder: Path) -> None:
     """A graph for each lead, whose weights the runtime picks and packs as it loads."""
-    write_graph(Graph(Part(partial(one_month, network), [network]), example, ["next"]), folder / "plain.onnx")
+    month, names = (
+        Part(partial(one_month, network), [network]).eval(),
+        {"input_names": [*example], "output_names": ["next"]},
+    )
+    # The exporter's own folding of constants would take a quarter of an hour, and the runtime does it anyway.
+    options: dict[str, Any] = {"opset_version": OPSET, "optimize": False, "verbose": False, **names}
+    torch.onnx.export(month, tuple(example.values()), folder / "plain.onnx", **options)
     for lead in range(1, network.leads + 1):
         model = onnx.load(folder / "plain.onnx", load_external_data=False)
         model.graph.initializer.append(onnx.numpy_helper.from_array(np.array([lead]), model.graph.input.pop().name))
+        model.ir_version = IR_VERSION
         onnx.save(model, folder / f"month{lead}.onnx")
 
 
@@ -85,7 +93,7 @@ def main(folder: Path, task: str) -> None:
     predict = torch.compile(month, options={"freezing": True}) if task == "torch.compile" else month
     inputs = [own.to(PROVIDER) for own in example.values()]
     cost = best_of(REPEATS, lambda: timed(lambda: results.update(next=predict(*inputs)[0].cpu())))
-    error = relative_error(read_states(folder / "ours.nc", archive.domain, 1), results["next"] + offset, initial)
+    error = relative_error(read_states(folder / "first.nc", archive.domain, 1), results["next"] + offset, initial)
     print(json.dumps({"seconds": network.leads * cost.seconds, "error": error}))
 
 

@@ -3,6 +3,7 @@
 import csv
 import sys
 import tempfile
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import ensemble_scores
@@ -15,7 +16,7 @@ import scoring
 import small_forecasts
 from measure import ROOT, Row
 
-JOBS = {
+JOBS: dict[str, Callable[[Path], Iterable[Row]]] = {
     "oceanlight": oceanlight_paper.benchmark,
     "oceanmoe": oceanmoe_paper.benchmark,
     "everyday": everyday.benchmark,

@@ -37,7 +37,13 @@ def twice_as_fine(states: xr.Dataset) -> xr.Dataset:
         centres = states[axis].values
         halves = (centres[:, None] + (centres[1] - centres[0]) * np.array([-0.25, 0.25])).ravel()
         states = states.isel({axis: np.arange(len(halves)) // 2}).assign_coords({axis: halves})
+    states.latitude.attrs["units"], states.longitude.attrs["units"] = "degrees_north", "degrees_east"
     return states.sel(latitude=slice(-90, 90))
+
+
+def write_start(state: xr.Dataset, folder: Path) -> None:
+    state.to_netcdf(folder / "on_grid.nc")
+    twice_as_fine(state).to_netcdf(folder / "start.nc")
 
 
 def write_oceanlight(recipe: Recipe, folder: Path) -> Forecaster:

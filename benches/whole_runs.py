@@ -21,12 +21,19 @@ class WholeRun:
     seconds: np.ndarray
 
 
-def by_command(folder: Path, *options: object, output: str = "part.nc", before: tuple[object, ...] = ()) -> WholeRun:
+def by_command(
+    folder: Path, *options: object, file: str = "start.nc", output: str = "part.nc", before: tuple[object, ...] = ()
+) -> WholeRun:
     model = ("--model", folder / "bundle", "--allow-untrained")
     os.sync()
-    command = (PROGRAM, "forecast", *model, *options, "--json", "--output", folder / output, folder / "start.nc")
+    command = (PROGRAM, "forecast", *model, *options, "--json", "--output", folder / output, folder / file)
     cost = run("env", "RUST_LOG=oceancast=debug", *before, *command)
     return WholeRun(cost, np.array(json.loads(cost.output)["outcome"]["step_seconds"]))
+
+
+def write_first_step(folder: Path) -> None:
+    """To compare the peers with. It is from the model's own grid, for regridding rounds the last bit."""
+    by_command(folder, "--steps", 1, file="on_grid.nc", output="first.nc")
 
 
 def by_script(folder: Path, network: str) -> WholeRun:
@@ -44,13 +51,13 @@ def difference(ours: Path, theirs: Path, leads: int | None = None) -> float:
 
 
 def whole_rows(job: str, folder: Path, ours: WholeRun, script: WholeRun) -> list[Row]:
-    """`ours` has left `ours.nc`. The server has loaded and tried the model, and the script's start is left out too."""
+    """The server has loaded and tried the model, and the script's start is left out too."""
     name = json.loads((folder / "bundle/manifest.json").read_text())["name"]
     os.sync()
     with serving(folder, "--models", folder / "bundle", "--allow-untrained") as client:
         served = client.forecast({"model": name, "input": folder / "start.nc"}, folder / "served.nc")
     warm = script.cost.taking(script.cost.as_printed().seconds - script.seconds[0] + np.median(script.seconds))
-    remark = f"the first leads differ by {difference(folder / 'ours.nc', folder / 'script.nc', 1):.0e}"
+    remark = f"the first leads differ by {difference(folder / 'first.nc', folder / 'script.nc', 1):.0e}"
 
     stages = dict.fromkeys(["reading", "loading", "storing", "writing"], 0.0)
     for stage, seconds in re.findall(r"(\w+) took ([\d.]+) s", ours.cost.log):

@@ -87,7 +87,7 @@ fn run() -> Result<()> {
     }
     if !matches!(command, Command::Serve(_)) {
         // SAFETY: no other thread exists yet. Each step needs again what the last one freed, and the system would have
-        // to clear it first. Only a server, which idles, gives memory back.
+        // to clear it first. So only the server itself gives memory back; commands and workers keep theirs.
         unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_purge_delay, -1) };
     }
     terminal::start_logging(if let Command::Serve(serve) = &command { Some(serve.log_format) } else { None });

@@ -63,7 +63,7 @@ impl Glue {
         self.last().outputs = vec![output.to_owned()];
         let (own, name) = (runtime.for_copying(), output.to_owned());
         let open = move || self.model(&name, rank)?.into_session(&own.session(1)?);
-        Graph::new(&format!("the making of {output}"), &runtime.for_copying(), Box::new(open))
+        Graph::new(&format!("the built-in graph for {output}"), &runtime.for_copying(), Box::new(open))
     }
 
     fn add(

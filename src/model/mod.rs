@@ -31,6 +31,7 @@ use itertools::Itertools;
 pub use library::{Library, LibrarySettings};
 pub use manifest::{Manifest, Precision, Reduction, Rollout, Training};
 use ndarray::Array3;
+use rayon::prelude::*;
 pub use rollout::{Forecast, Lead, Order, Routing, Snapshot};
 pub use runtime::{Provider, RuntimeSettings};
 pub use trial::Trial;
@@ -74,6 +75,12 @@ struct Step<'a> {
     /// The others need not be computed.
     variables: &'a [Variable],
     routing: bool,
+}
+
+/// A state of NaN. It is filled by all threads, for a GPU waits meanwhile.
+fn missing(shape: (usize, usize, usize)) -> Array3<f32> {
+    let values = rayon::iter::repeat_n(f32::NAN, shape.0 * shape.1 * shape.2).with_min_len(1 << 18).collect();
+    Array3::from_shape_vec(shape, values).expect("the sizes agree")
 }
 
 /// Asks a forecast to stop, from any thread.

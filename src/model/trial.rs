@@ -103,8 +103,11 @@ mod tests {
             date: Date::default(),
             values: Array3::from_shape_fn((1, 1, 3), |(.., cell)| values[cell]),
         };
-        let trial =
-            |next| Trial { initial: state([1.0, 1.0, f32::NAN]), states: vec![state(next)], time: Duration::ZERO };
+        let trial = |next| Trial {
+            initial: state([1.0, 1.0, f32::NAN]),
+            states: vec![state(next)],
+            time: Duration::ZERO,
+        };
         let expected = trial([-1.0, 3.0, f32::NAN]);
         assert!((trial([-1.0, 3.5, f32::NAN]).difference_from(&expected, &[1]) - 0.25).abs() < 1e-6);
         assert_eq!(trial([-1.0, 3f32.next_up(), f32::NAN]).difference_from(&expected, &[1]), 0.0);

@@ -17,6 +17,7 @@ use super::{
     glue::Glue,
     graph::Graph,
     manifest::GraphGroup,
+    missing,
     runtime::Runtime,
     tensors::Tensors,
 };
@@ -163,12 +164,12 @@ impl WholeTrajectory<'_> {
 
     fn fields(&self, variables: &[Variable]) -> Result<Array3<f32>> {
         let layout = &self.model.bundle.manifest.layout;
-        let mut fields = Array3::from_elem(layout.shape(), f32::NAN);
+        if variables.iter().any(|&variable| self.model.output_of(variable) == "next") {
+            return self.output("next");
+        }
+        let mut fields = missing(layout.shape());
         for &variable in variables {
             let name = self.model.output_of(variable);
-            if name == "next" {
-                return self.output(&name);
-            }
             let fetched = self.fetch(&name)?;
             let given = fetched.view::<Ix3>(&name)?;
             let mut own = fields.slice_axis_mut(Axis(0), layout.channels_of(variable).into());

@@ -16,6 +16,7 @@ use super::{
     glue::Glue,
     graph::Graph,
     manifest::{GraphFile, TiledGraphs},
+    missing,
     runtime::Runtime,
     tensors::Tensors,
 };
@@ -155,15 +156,15 @@ impl Tiled {
             Internal,
             "the model's output has the wrong shape"
         );
-        let mut fields = Array2::zeros((channels, rows * columns));
-        fields.outer_iter_mut().into_par_iter().enumerate().for_each(|(channel, mut field)| {
-            field.fill(f32::NAN);
+        let mut fields = missing(self.shape);
+        let flat = fields.as_slice_mut().expect("it is new").par_chunks_mut(rows * columns);
+        flat.enumerate().for_each(|(channel, field)| {
             for (tile, values) in self.tiles.iter().zip(predictions) {
                 let cells = self.positions[tile.cells.clone()].iter().zip(values.row(channel));
                 cells.for_each(|(&position, &value)| field[position] = value);
             }
         });
-        fields.into_shape_with_order(self.shape).context("unpacking a prediction")
+        Ok(fields)
     }
 }
 
