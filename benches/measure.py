@@ -17,8 +17,8 @@ DATA = ROOT / "target/data"
 PROGRAM = Path(sysconfig.get_path("scripts"), "oceancast")
 # Where the networks run, ours and the peers'.
 PROVIDER = os.environ.setdefault("OCEANCAST_PROVIDER", "cpu")
-# Our allocator asks for huge pages, so the peers' do too. It spares them most of their page faults.
-HUGE_PAGES = ("env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1", "THP_MEM_ALLOC_ENABLE=1")
+# Our allocator asks for huge pages, so the peers' do too. Python may also keep what it has compiled.
+HUGE_PAGES = ("env", "--unset=PYTHONDONTWRITEBYTECODE", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1", "THP_MEM_ALLOC_ENABLE=1")
 PYTHON = (*HUGE_PAGES, sys.executable)
 
 PAPER_GRID = "-180,179.75,-80,90,0.25"
