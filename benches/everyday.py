@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from agreement import agreement
 from measure import HERE, HUGE_PAGES, PROGRAM, PYTHON, ROOT, Cost, Row, best_of, run, timed
 from oceancast.recipe import Recipe
 from oceanlight_paper import FIELDS
@@ -21,7 +22,6 @@ from script_networks import compressed
 from serving import Client, serving
 from small_forecasts import sample_on_coast
 from untrained import made_up, twice_as_fine, write_oceanlight
-from whole_runs import difference
 
 REPEATS = 3
 SHIPPED = ROOT / "models/oceancast/bundles"
@@ -84,7 +84,7 @@ def forecast_rows(job: str, case: Case, client: Client, task: str = "forecast", 
     cold = best_of(REPEATS, lambda: run(*command, case.file))
     warm = best_of(REPEATS, lambda: client.forecast({"model": case.bundle.name, "input": case.file} | options, ours))
     their_cold, their_warm = case.by_script(task, theirs)
-    remark = f"differ by {difference(ours, theirs):.0e}" if task == "forecast" else ""
+    remark = agreement(ours, theirs) if task == "forecast" else ""
     target = 5 if task == "forecast" and case.network == "folded" else 2
     return [
         Row(f"{job}, command", cold, case.peer, their_cold, target, remark),
@@ -97,10 +97,11 @@ def scoring_rows(job: str, case: Case, client: Client, task: str, route: str, fo
     file = options.pop("input")
     options = {name.removesuffix("-input"): value for name, value in options.items()}
     cold = best_of(REPEATS, lambda: run(PROGRAM, task, file, *flags(options), "--output", table))
-    warm, theirs = (
-        quickest(client, lambda: client.post_form(route, form | {"format": "csv"})),
-        case.by_script(task, table),
-    )
+    warm = quickest(client, lambda: client.post_form(route, form | {"format": "csv"}))
+    theirs = case.by_script(task, table.with_name("script.csv"))
+    own = pd.read_csv(table).query("region == 'global' and metric == 'rmse' and season.isna() and variable == 'zos'")
+    expected = pd.read_csv(table.with_name("script.csv")).query("model == 'model' and metric == 'rmse'")
+    np.testing.assert_allclose(own[own.model == case.bundle.name].value, expected.groupby("lead").zos.mean(), 1e-3)
     return [Row(f"{job}, command", cold, "script", theirs[0]), Row(f"{job}, HTTP", warm, "script", theirs[1])]
 
 

@@ -18,7 +18,12 @@ PROGRAM = Path(sysconfig.get_path("scripts"), "oceancast")
 # Where the networks run, ours and the peers'.
 PROVIDER = os.environ.setdefault("OCEANCAST_PROVIDER", "cpu")
 # Our allocator asks for huge pages, so the peers' do too. Python may also keep what it has compiled.
-HUGE_PAGES = ("env", "--unset=PYTHONDONTWRITEBYTECODE", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1", "THP_MEM_ALLOC_ENABLE=1")
+HUGE_PAGES = (
+    "env",
+    "--unset=PYTHONDONTWRITEBYTECODE",
+    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1",
+    "THP_MEM_ALLOC_ENABLE=1",
+)
 PYTHON = (*HUGE_PAGES, sys.executable)
 
 PAPER_GRID = "-180,179.75,-80,90,0.25"

@@ -1,6 +1,5 @@
 """OceanLight at paper size, with untrained weights and a made-up state on the real land mask."""
 
-import json
 import os
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from agreement import in_parity
 from measure import DATA, HERE, PAPER_GRID, PAPER_LEVELS, PROGRAM, PROVIDER, PYTHON, Cost, Row, run
 from untrained import made_up, write_start
 from whole_runs import by_command, by_script, whole_rows, write_first_step
@@ -35,11 +35,11 @@ def write_inputs(folder: Path) -> None:
 
 
 def efficiency_rows(folder: Path, flops: float) -> list[Row]:
-    """The better of two later steps, with nothing stored meanwhile. The peak is measured before and after."""
+    """The better of two middle steps, with nothing stored meanwhile. The peak is measured before and after."""
 
     def step(*before: object) -> Cost:
-        own = by_command(folder, "--steps", 3, "--leads", 3, "--variables", "zos", before=before)
-        return own.cost.taking(own.seconds[1:].min())
+        own = by_command(folder, "--steps", 4, "--leads", 4, "--variables", "zos", before=before)
+        return own.cost.taking(own.seconds[1:-1].min())
 
     def peak() -> float:
         return float(run(*PYTHON, HERE / "matrix_peak.py").output)
@@ -64,8 +64,7 @@ def benchmark(folder: Path) -> list[Row]:
     step = ours.cost.taking(np.median(ours.seconds))
     rows = [Row(STEP, step, "plain export", script.cost.taking(script.seconds.min()), TARGET)]
     for peer in ("PyTorch eager", "torch.compile"):
-        cost = run(*helper, peer)
-        result = json.loads(cost.output)
-        rows.append(Row(STEP, step, peer, cost.taking(result["seconds"]), TARGET, f"differ by {result['error']:.0e}"))
+        cost, remark = in_parity(run(*helper, peer))
+        rows.append(Row(STEP, step, peer, cost, TARGET, remark))
     rows += efficiency_rows(folder, flops) if PROVIDER == "cpu" else []
     return rows + whole_rows("OceanLight, 10 days", folder, ours, script)

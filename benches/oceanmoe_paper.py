@@ -1,12 +1,12 @@
 """OceanMoE at paper size, with untrained weights and a made-up state on the real land mask."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from agreement import in_parity
 from measure import HERE, PROGRAM, PYTHON, Cost, Row, run
 from relief import sea_floor
 from untrained import made_up, write_start
@@ -67,7 +67,6 @@ def benchmark(folder: Path) -> list[Row]:
     skipping, rows = skipping_rows(folder, block), []
     rows.append(Row(JOB, block, "plain export", script.cost.taking(script.seconds.min()), TARGET))
     for peer in ("PyTorch eager", "torch.compile"):
-        cost = run(*helper, peer)
-        result = json.loads(cost.output)
-        rows.append(Row(JOB, block, peer, cost.taking(result["seconds"]), TARGET, f"differ by {result['error']:.0e}"))
+        cost, remark = in_parity(run(*helper, peer))
+        rows.append(Row(JOB, block, peer, cost, TARGET, remark))
     return rows + skipping + whole_rows("OceanMoE, 60 months", folder, ours, script)

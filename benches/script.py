@@ -37,10 +37,10 @@ def scores(forecasts: dict[str, xr.Dataset], truth: xr.Dataset) -> pd.DataFrame:
     """Of the whole domain alone."""
     area, tables = np.cos(np.radians(truth.latitude)), {}
     for name, own in forecasts.items():
-        errors = own - truth
+        errors = own.assign_coords(lead=("time", 1 + np.arange(own.sizes["time"]))) - truth
         tables[name, "bias"] = errors.weighted(area).mean(["latitude", "longitude"]).to_dataframe()
         tables[name, "rmse"] = ((errors**2).weighted(area).mean(["latitude", "longitude"]) ** 0.5).to_dataframe()
-    return pd.concat(tables)
+    return pd.concat(tables, names=["model", "metric"])
 
 
 def hindcast(network: Network, file: Path, output: Path) -> None:

@@ -10,6 +10,7 @@ import httpx
 import numpy as np
 import xarray as xr
 
+from agreement import agreement
 from measure import HERE, PROGRAM, PYTHON, ROOT, Cost, Row, run
 from oceancast.recipe import read_recipe
 from script_networks import compressed
@@ -18,6 +19,8 @@ from untrained import write_oceanlight
 
 SAMPLE = ROOT / "models/oceancast/bundles/oceanlight-med/sample.nc"
 PEERS = {"plain": "FastAPI, plain export", "folded": "FastAPI, our graphs"}
+# Each forecast is on a new connection, so that the kernel shares them between the peer's processes.
+ONCE = {"Connection": "close"}
 CLIENTS, WARMING, REQUESTS = 8, 24, 200
 
 
@@ -44,23 +47,19 @@ def distinct_inputs(folder: Path) -> list[bytes]:
 
 def cost_of_each(
     client: Client, forecast: Callable[[bytes], httpx.Response], inputs: list[bytes]
-) -> tuple[Cost, np.ndarray]:
+) -> tuple[Cost, bytes]:
     """With the last forecast's fields."""
     with ThreadPoolExecutor(CLIENTS) as clients:
         list(clients.map(forecast, inputs[:WARMING]))
         began = time.perf_counter()
         *_, last = clients.map(lambda file: forecast(file).raise_for_status(), inputs[WARMING:])
-    return client.cost((time.perf_counter() - began) / REQUESTS), xr.load_dataset(
-        last.content, engine="netcdf4"
-    ).zos.values
+    return client.cost((time.perf_counter() - began) / REQUESTS), last.content
 
 
-def against_peer(kind: str, folder: Path, inputs: list[bytes]) -> tuple[Cost, np.ndarray]:
+def against_peer(kind: str, folder: Path, inputs: list[bytes]) -> tuple[Cost, bytes]:
     command = (*PYTHON, HERE / "script_server.py", kind, folder / "bundle")
     with listening(*command, probe="/docs") as peer:
-        # On new connections, so that the kernel shares the requests between its processes.
-        once = {"Connection": "close"}
-        return cost_of_each(peer, lambda file: peer.post("/forecast", files={"file": file}, headers=once), inputs)
+        return cost_of_each(peer, lambda file: peer.post("/forecast", files={"file": file}, headers=ONCE), inputs)
 
 
 def benchmark(folder: Path) -> list[Row]:
@@ -72,11 +71,11 @@ def benchmark(folder: Path) -> list[Row]:
         def forecast(file: bytes) -> httpx.Response:
             form = {"model": (None, b"oceanlight-med"), "file": ("state.nc", file)}
             accepted = client.post("/v1/forecasts", files=form, headers={"Prefer": "wait=60"})
-            return client.get(f"{accepted.headers['location']}/fields")
+            return client.get(f"{accepted.headers['location']}/fields", headers=ONCE)
 
         ours, fields = cost_of_each(client, forecast, inputs)
     for kind, peer in PEERS.items():
         theirs, expected = against_peer(kind, folder, inputs)
-        remark = f"differ by {np.nanmax(abs(fields - expected)):.0e} m"
+        remark = agreement(fields, expected)
         rows.append(Row("small forecasts, eight clients", ours, peer, theirs, 2, remark))
     return rows

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import xarray as xr
 
+from agreement import agreement
 from measure import HERE, PROGRAM, PYTHON, Cost, Row, run
 from serving import serving
 
@@ -32,7 +32,7 @@ def by_command(
 
 
 def write_first_step(folder: Path) -> None:
-    """To compare the peers with. It is from the model's own grid, for regridding rounds the last bit."""
+    """To compare PyTorch with. It is from the model's own grid, for regridding rounds the last bit."""
     by_command(folder, "--steps", 1, file="on_grid.nc", output="first.nc")
 
 
@@ -43,13 +43,6 @@ def by_script(folder: Path, network: str) -> WholeRun:
     return WholeRun(cost, np.array(cost.output.split()[:-1], float))
 
 
-def difference(ours: Path, theirs: Path, leads: int | None = None) -> float:
-    """The largest, as a share of the spread of the variable."""
-    with xr.open_dataset(ours) as own, xr.open_dataset(theirs) as other:
-        pairs = ((own[name][:leads].values, other[name][:leads].values) for name in other.data_vars)
-        return max(float(np.nanmax(abs(one - two)) / np.nanstd(two)) for one, two in pairs)
-
-
 def whole_rows(job: str, folder: Path, ours: WholeRun, script: WholeRun) -> list[Row]:
     """The server has loaded and tried the model, and the script's start is left out too."""
     name = json.loads((folder / "bundle/manifest.json").read_text())["name"]
@@ -57,7 +50,7 @@ def whole_rows(job: str, folder: Path, ours: WholeRun, script: WholeRun) -> list
     with serving(folder, "--models", folder / "bundle", "--allow-untrained") as client:
         served = client.forecast({"model": name, "input": folder / "start.nc"}, folder / "served.nc")
     warm = script.cost.taking(script.cost.as_printed().seconds - script.seconds[0] + np.median(script.seconds))
-    remark = f"the first leads differ by {difference(folder / 'first.nc', folder / 'script.nc', 1):.0e}"
+    remark = agreement(folder / "served.nc", folder / "script.nc")
 
     stages = dict.fromkeys(["reading", "loading", "storing", "writing"], 0.0)
     for stage, seconds in re.findall(r"(\w+) took ([\d.]+) s", ours.cost.log):

@@ -67,6 +67,8 @@ def test_a_gpu_that_would_lie_idle_is_a_failure(fake):
     done = oceancast("doctor", "--model", "oceanlight-med", env=fake.driver, succeeds=False)
     assert "GPU 1: Made-up 1, 16384 MiB, a driver for CUDA 13.2" in done.stdout
     assert "install onnxruntime-gpu" in done.stderr
+    broken = fake.driver | {"FAKE_DRIVER_FAILS": "1"}
+    assert "status 803" in doctor("--model", "oceanlight-med", *fake.runtime, env=broken, succeeds=False)["problems"][0]
 
 
 @pytest.mark.parametrize(
@@ -81,3 +83,18 @@ def test_each_gpu_gets_a_worker(fake, tmp_path, visible, options, expected):
         runs = [server.submit(model="handmade", file=file, steps=4, start=f"2020-03-0{day}") for day in (2, 3, 4)]
         assert [server.run(own.headers["location"], wait=60)["status"] for own in runs] == ["successful"] * 3
         assert sorted(worker.environ()["CUDA_VISIBLE_DEVICES"] for worker in server.workers()) == expected
+        assert "handmade: auto chose cpu (the cuda provider does not load" in server.log.read_text()
+
+
+def test_a_run_that_goes_on_elsewhere_names_both_providers(laborious, tmp_path):
+    with Server(tmp_path, *laborious.options) as server:
+        location = server.submit(**laborious.form, steps=40).headers["location"]
+        assert server.passed(location) < 40
+    (root,) = server.data.glob("runs/*/fields.zarr/zarr.json")
+    group = json.loads(root.read_text())
+    group["attributes"] |= {"provider": "cuda", "precision": "tf32"}
+    root.write_text(json.dumps(group))
+    with Server(tmp_path, *laborious.options) as server:
+        assert server.run(location, wait=60)["status"] == "successful"
+        fields = server.fields(location)
+    assert (fields.provider, fields.precision) == ("cuda cpu", "tf32 float32")

@@ -20,7 +20,7 @@ def reduce(bundle, output, precision="float16", archive=(SAMPLE, *STARTS), **opt
 @pytest.fixture(scope="module")
 def halved(tmp_path_factory):
     bundle = tmp_path_factory.mktemp("reduced") / "bundle"
-    reduce(SHIPPED, bundle)
+    reduce("oceanlight-med", bundle)
     return bundle
 
 
@@ -40,7 +40,7 @@ def test_the_cost_is_that_of_the_worst_lead(halved, tmp_path):
 
 
 def test_the_output_says_what_it_was_made_in(halved, tmp_path):
-    forecast(halved, tmp_path / "half.nc", "--provider", "cpu", SAMPLE)
+    forecast(halved, tmp_path / "half.nc", "--provider", "cpu", halved / "sample.nc")
     attributes = xr.load_dataset(tmp_path / "half.nc").attrs
     assert attributes["precision"] == "float16"
     assert attributes["precision_rmse_ratio"] == pytest.approx(1, abs=1e-2)
@@ -58,6 +58,9 @@ def test_a_cpu_has_no_tf32_and_claims_none(tmp_path):
 
 def test_what_cannot_be_reduced_is_refused(halved, tmp_path):
     assert "already in float16" in reduce(halved, tmp_path / "less", succeeds=False).stderr
+    assert "nor a shipped model" in reduce("nothing", tmp_path / "less", succeeds=False).stderr
+    late = (SAMPLE, "--from", "2005-06-18", "--to", "2005-06-19")
+    assert "only 2 of the 10 leads" in reduce(SHIPPED, tmp_path / "less", archive=late, succeeds=False).stderr
     days = ocean(("zos",), times=3)
     bundle, file = handmade_bundle(tmp_path / "persistence", days), save(days, tmp_path / "days.nc")
     archive = (file, "--from", "2020-03-01", "--to", "2020-03-01")

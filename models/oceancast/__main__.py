@@ -46,7 +46,7 @@ def parser() -> argparse.ArgumentParser:
     command.set_defaults(run="oceancast.importing.command:run", extra="import")
 
     command = commands.add_parser("reduce", help="copy a bundle in less precision, and measure the cost in skill")
-    command.add_argument("bundle", type=Path, help="its folder")
+    command.add_argument("bundle", type=Path, help="its folder, or a shipped model's name")
     command.add_argument("files", nargs="+", metavar="FILE", help="an archive, as for `oceancast hindcast`")
     command.add_argument("--precision", choices=["tf32", "float16"], required=True, help="of the matrix products")
     command.add_argument("--from", dest="first", required=True, metavar="DATE", help="the first start")

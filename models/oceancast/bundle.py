@@ -36,9 +36,9 @@ def write_statics(folder: Path, wet: np.ndarray, further: Mapping[str, tuple[Seq
     xr.Dataset(arrays).to_netcdf(folder / "static.nc", encoding=encoding)
 
 
-def write_manifest(folder: Path, entries: dict[str, Any]) -> None:
-    """It has the checksums of what is in `folder`, so it comes last."""
-    checksums = {path.name: checksum(path) for path in sorted(folder.iterdir())}
+def write_manifest(folder: Path, entries: dict[str, Any], files: Sequence[str] = ()) -> None:
+    """It has the checksums of the `files`, or else of all that is in `folder`, so it comes last."""
+    checksums = {name: checksum(folder / name) for name in files or sorted(path.name for path in folder.iterdir())}
     manifest = {"format_version": FORMAT_VERSION, **entries, "checksums": checksums}
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in manifest.items())
     (folder / "manifest.json").write_text(f"{{\n{lines}\n}}\n")

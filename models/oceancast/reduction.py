@@ -14,29 +14,38 @@ from oceancast.errors import UserError
 from oceancast.program import run_program
 
 
+SHIPPED = Path(__file__).with_name("bundles")
+
+
 def run(arguments: argparse.Namespace) -> None:
-    manifest = json.loads((arguments.bundle / "manifest.json").read_text())
+    original = arguments.bundle if arguments.bundle.is_dir() else SHIPPED / arguments.bundle
+    if not (original / "manifest.json").is_file():
+        raise UserError(f"{arguments.bundle} is neither a bundle's folder nor a shipped model")
+    manifest = json.loads((original / "manifest.json").read_text())
     if "reduction" in manifest:
         raise UserError(f"{arguments.bundle} is already in {manifest['reduction']['precision']}; start from float32")
     if (arguments.precision, arguments.provider) == ("tf32", "cpu"):
         raise UserError("only a GPU has tf32, so its cost cannot be measured on the CPU")
 
     with staged(arguments.output) as bundle:
-        full = errors_of(arguments.bundle, arguments, bundle.with_name("full.csv"))
-        bundle.mkdir()
-        for name in manifest.pop("checksums"):
-            shutil.copyfile(arguments.bundle / name, bundle / name)
-        if arguments.precision == "float16" and not sum(map(halve_products, bundle.glob("*.onnx"))):
+        files = [*manifest.pop("checksums")]
+        for name in files + ["sample.nc"] * (original / "sample.nc").exists():
+            (bundle / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(original / name, bundle / name)
+        if arguments.precision == "float16" and not sum(map(halve_products, bundle.rglob("*.onnx"))):
             raise UserError(f"{arguments.bundle} has no product with a matrix of weights")
 
-        hindcast = f"a hindcast from {arguments.first} to {arguments.last} on {arguments.provider}"
+        full = errors_of(original, arguments, bundle.with_name("full.csv"))
+        if (reached := full.index.unique("lead").max()) < manifest["horizon"]:
+            raise UserError(f"the archive scores only {reached} of the {manifest['horizon']} leads; start earlier")
+        variables = ", ".join(full.index.unique("variable"))
+        hindcast = f"a hindcast of {variables} from {arguments.first} to {arguments.last} on {arguments.provider}"
         reduction = {"precision": arguments.precision, "rmse_ratio": 1.0, "measured_on": hindcast}
         manifest |= {"name": f"{manifest['name']}-{arguments.precision}", "reduction": reduction}
-        write_manifest(bundle, manifest)
-        reduction["rmse_ratio"] = (errors_of(bundle, arguments, bundle.with_name("reduced.csv")) / full).max()
-        (bundle / "manifest.json").unlink()
-        write_manifest(bundle, manifest)
-    print(f"wrote {arguments.output}: {manifest['name']} has up to {reduction['rmse_ratio']:.6f} of float32's RMSE")
+        write_manifest(bundle, manifest, files)
+        ratio = (errors_of(bundle, arguments, bundle.with_name("reduced.csv")) / full).max()
+        write_manifest(bundle, manifest | {"reduction": reduction | {"rmse_ratio": ratio}}, files)
+    print(f"wrote {arguments.output}: {manifest['name']} has up to {ratio:.6f} of float32's RMSE in {hindcast}")
 
 
 def errors_of(bundle: Path, arguments: argparse.Namespace, table: Path) -> "pd.Series[float]":

@@ -86,9 +86,7 @@ fn run() -> Result<()> {
         unsafe { std::env::set_var("NVIDIA_TF32_OVERRIDE", "0") };
     }
     if !matches!(command, Command::Serve(_)) {
-        // SAFETY: no other thread exists yet. Each step needs again what the last one freed, and the system would have
-        // to clear it first. So only the server itself gives memory back; commands and workers keep theirs.
-        unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_purge_delay, -1) };
+        keep_freed_memory();
     }
     terminal::start_logging(if let Command::Serve(serve) = &command { Some(serve.log_format) } else { None });
     match command {
@@ -108,4 +106,11 @@ fn run() -> Result<()> {
         Command::Openapi => crate::api::openapi().and_then(terminal::print),
         Command::Worker => crate::runs::serve_parent(),
     }
+}
+
+/// Each step needs again what the last one freed, and the system would have to clear it first. So only the server
+/// itself gives memory back.
+fn keep_freed_memory() {
+    // SAFETY: no other thread exists yet.
+    unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_purge_delay, -1) };
 }

@@ -51,7 +51,7 @@ fn describe(bundle: &Bundle) -> String {
         Some(format!("  steps     up to {} of a {unit}, from a history of {history}", model.horizon)),
         Some(format!("  training  {training}")),
         model.reduction.map(|Reduction { precision, rmse_ratio, measured_on }| {
-            format!("  precision {precision}, with up to {rmse_ratio:.4} of float32's RMSE in {measured_on}")
+            format!("  precision {precision}, with up to {rmse_ratio:.6} of float32's RMSE in {measured_on}")
         }),
         sample.map(|sample| format!("  sample    {}", sample.display())),
     ];

@@ -30,6 +30,8 @@ pub struct Bundle {
     pub folder: PathBuf,
     wet: OnceLock<Result<Array3<bool>>>,
     statics: OnceLock<Result<Statics>>,
+    /// Its climatology, for each calendar month that was asked for.
+    pub(super) normals: [OnceLock<Array3<f32>>; 12],
 }
 
 /// The arrays in one of its NetCDF files.
@@ -47,6 +49,7 @@ impl Bundle {
             folder: folder.to_owned(),
             wet: OnceLock::new(),
             statics: OnceLock::new(),
+            normals: Default::default(),
         })
     }
 

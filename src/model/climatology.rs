@@ -51,8 +51,16 @@ impl Bundle {
     }
 
     pub fn normal(&self, date: Date, channels: std::ops::Range<usize>) -> Result<Array3<f32>> {
-        let (month, (rows, columns)) = (date.month0() as usize, self.manifest.layout.grid.shape());
-        let part = [month..month + 1, channels, 0..rows, 0..columns];
-        Ok(self.statics()?.read_part::<_, Ix4>("mean", &part, |value| value as f32)?.remove_axis(Axis(0)))
+        let month = date.month0() as usize;
+        let cached = &self.normals[month];
+        if cached.get().is_none() {
+            let (own, rows, columns) = self.manifest.layout.shape();
+            let part =
+                [month..month + 1, 0..own + self.manifest.forcing_layout().shape().0, 0..rows, 0..columns];
+            // Outside the lock, for a thread that waits for its share of the reading may take up another caller's work.
+            let normal = self.statics()?.read_part::<_, Ix4>("mean", &part, |value| value as f32)?;
+            cached.get_or_init(|| normal.remove_axis(Axis(0)));
+        }
+        Ok(cached.wait().slice(s![channels, .., ..]).to_owned())
     }
 }

@@ -109,6 +109,8 @@ pub struct Model {
     pub bundle: Arc<Bundle>,
     /// The one in use: never `auto`.
     pub provider: Provider,
+    /// Why `auto` did not choose CUDA.
+    pub why_not_cuda: Option<String>,
     execution: Box<dyn Execution>,
     /// Its own, so that a long step never holds up the reading of another request's files.
     threads: rayon::ThreadPool,
@@ -132,12 +134,14 @@ impl Model {
                     Box::new(threads.install(|| Tiled::load(&bundle, graphs, &runtime))?)
                 }
             };
-            Ok(Self { bundle: bundle.clone(), provider, execution, threads })
+            Ok(Self { bundle: bundle.clone(), provider, why_not_cuda: None, execution, threads })
         };
         let loaded = match settings.provider {
             Provider::Auto => match load_on(Provider::Cuda) {
-                Err(reason) => load_on(Provider::Cpu)
-                    .inspect(|_| tracing::info!("{name}: auto chose cpu ({})", reason.message.trim())),
+                Err(reason) => load_on(Provider::Cpu).map(|model| {
+                    tracing::info!("{name}: auto chose cpu ({reason})");
+                    Self { why_not_cuda: Some(reason.message), ..model }
+                }),
                 on_gpu => on_gpu.inspect(|_| tracing::info!("{name}: auto chose cuda")),
             },
             named => load_on(named),

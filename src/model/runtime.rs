@@ -118,7 +118,7 @@ impl Runtime {
             Internal,
             "this ONNX Runtime is for the CPU alone; install onnxruntime-gpu in place of onnxruntime"
         );
-        gpu::cards()?;
+        gpu::cards().map_err(|error| error!(Internal, "{error}"))?;
         gpu::load_installed_libraries();
         let precision = bundle.map_or(Precision::Float32, |bundle| bundle.manifest.precision());
         let mut providers = vec![gpu::cuda(precision)];

@@ -88,13 +88,10 @@ impl Whole {
         let outputs = self.bundle.manifest.layout.variables.iter().map(|&variable| self.output_of(variable));
         let mut glue = Glue::default();
         let parts = outputs.dedup().map(|name| glue.input(&name, 3)).collect();
-        let choices = vec![
-            glue.input_of(TensorElementType::Bool, "at sea", 3),
-            glue.concat(parts, 0),
-            glue.input("on land", 1),
-        ];
-        let state = glue.apply("Where", choices);
-        glue.with_axis(state, 0);
+        let state = glue.concat(parts, 0);
+        let at_sea = glue.input_of(TensorElementType::Bool, "at sea", 3);
+        let choices = vec![at_sea, glue.with_axis(state, 0), glue.input("on land", 1)];
+        glue.apply("Where", choices);
         let constants = Tensors::default()
             .with("at sea", self.bundle.wet()?.to_owned())?
             .with("on land", arr1(&[f32::NAN]))?;

@@ -140,10 +140,16 @@ impl Grid {
 pub fn mean_by_rows(field: ArrayView2<f32>, weights: &[f64]) -> f64 {
     let (mut sum, mut area) = (0.0, 0.0);
     for (row, weight) in field.rows().into_iter().zip(weights) {
-        for &value in row.iter().filter(|value| !value.is_nan()) {
-            sum += weight * f64::from(value);
-            area += weight;
+        // In lanes, so that no addition waits for the one before.
+        let (row, mut lanes, mut count) = (row.as_standard_layout(), [0.0; 8], 0u32);
+        for values in row.as_slice().expect("it is contiguous").chunks(lanes.len()) {
+            for (lane, &value) in lanes.iter_mut().zip(values) {
+                *lane += if value.is_nan() { 0.0 } else { f64::from(value) };
+                count += u32::from(!value.is_nan());
+            }
         }
+        sum += weight * lanes.iter().sum::<f64>();
+        area += weight * f64::from(count);
     }
     sum / area
 }

@@ -24,6 +24,8 @@ pub struct Machine {
     pub onnxruntime: Option<PathBuf>,
     pub version: Option<String>,
     pub gpus: Vec<Card>,
+    /// Also where its driver fails.
+    has_gpu: bool,
     pub providers: Vec<Availability>,
 }
 
@@ -60,11 +62,13 @@ impl Machine {
             provider,
             problem: settings.on(provider).check().err().map(|error| error.message),
         });
+        let cards = model::cards();
         Self {
             threads: settings.threads(),
             onnxruntime: settings.library(),
             version: settings.version(),
-            gpus: model::cards().unwrap_or_default(),
+            has_gpu: !matches!(cards, Err(Error { kind: Kind::NotFound, .. })),
+            gpus: cards.unwrap_or_default(),
             providers: providers.into(),
         }
     }
@@ -76,8 +80,8 @@ impl Machine {
     /// What `asked` comes to here. With a GPU at hand, the CPU is no answer to `auto`.
     pub fn provider_for(&self, asked: Provider) -> Provider {
         match asked {
-            Provider::Auto if self.gpus.is_empty() => Provider::Cpu,
-            Provider::Auto => Provider::Cuda,
+            Provider::Auto if self.has_gpu => Provider::Cuda,
+            Provider::Auto => Provider::Cpu,
             named => named,
         }
     }

@@ -6,6 +6,10 @@
 mod calibration;
 mod noise;
 
+use std::sync::Arc;
+
+use itertools::Itertools;
+use moka::sync::Cache;
 use ndarray::{Array1, Array2, ArrayView2, Axis, Ix4, Zip, s};
 use rayon::prelude::*;
 
@@ -21,6 +25,7 @@ use crate::{
 pub const ERRORS: &str = "errors.nc";
 /// The most cells in a map of errors.
 const MAP_CELLS: usize = 4_096;
+const SIZES_BYTES: usize = 64 << 20;
 /// The initial noise, as a share of the error after one step; without known errors, of the change in one step.
 const INITIAL_SHARE: f32 = 0.5;
 
@@ -30,6 +35,8 @@ pub struct Perturbations<'a> {
     /// For each variable.
     noises: Vec<Noise>,
     seed: [u64; 2],
+    /// The noise's size on the model's grid, by lead and channel. All members have the same.
+    sizes: Cache<(Option<usize>, usize), Arc<Array2<f32>>>,
 }
 
 impl Bundle {
@@ -74,20 +81,14 @@ impl<'a> Perturbations<'a> {
             }
             None => pyramids.map(Noise::of_eddies).collect(),
         };
-        Ok(Self { bundle, errors, noises, seed: [seed.into(), start.to_epoch_days() as u64] })
+        let (_, rows, columns) = bundle.manifest.layout.shape();
+        let sizes = Cache::new((SIZES_BYTES / size_of::<f32>() / (rows * columns)) as u64);
+        Ok(Self { bundle, errors, noises, seed: [seed.into(), start.to_epoch_days() as u64], sizes })
     }
 
     /// Every state of the history gets the same noise, which would otherwise pass for a trend.
     pub fn perturb_history(&self, member: usize, history: &mut [State]) -> Result<()> {
-        let size = |channel: usize| match self.error_at(1, channel)? {
-            Some(error) => Ok(error * INITIAL_SHARE),
-            None => Ok(Array2::from_elem(
-                (1, 1),
-                INITIAL_SHARE * self.bundle.manifest.statistics[channel].change as f32,
-            )),
-        };
-        let variables = &self.bundle.manifest.layout.variables;
-        history.iter_mut().try_for_each(|state| self.add(member, None, variables, state, size))
+        self.add(member, None, &self.bundle.manifest.layout.variables, history)
     }
 
     /// It goes into the output alone. The model would only damp it away.
@@ -98,47 +99,62 @@ impl<'a> Perturbations<'a> {
         variables: &[Variable],
         state: &mut State,
     ) -> Result<()> {
-        let size = |channel| {
-            let (now, first) =
-                self.error_at(lead, channel)?.zip(self.error_at(1, channel)?).expect("errors are known");
-            // The initial noise has a part of the spread already.
-            Ok(Zip::from(&now)
-                .and(&first)
-                .map_collect(|now, first| (now.powi(2) - (INITIAL_SHARE * first).powi(2)).max(0.0).sqrt()))
-        };
-        if self.errors.is_some() { self.add(member, Some(lead), variables, state, size) } else { Ok(()) }
+        match self.errors {
+            Some(_) => self.add(member, Some(lead), variables, std::slice::from_mut(state)),
+            None => Ok(()),
+        }
     }
 
-    /// One pattern for all of a variable's levels, times a coarse map of each level's `size`.
+    /// One pattern for all of a variable's levels, times each level's size.
     fn add(
         &self,
         member: usize,
         lead: Option<usize>,
         variables: &[Variable],
-        state: &mut State,
-        size: impl Fn(usize) -> Result<Array2<f32>> + Sync,
+        states: &mut [State],
     ) -> Result<()> {
         let (layout, sign) =
             (&self.bundle.manifest.layout, if member.is_multiple_of(2) { 1.0 } else { -1.0 });
-        let (mut rest, mut parts) = (state.values.view_mut(), Vec::new());
-        for (number, &variable) in layout.variables.iter().enumerate() {
-            let (own, later) = rest.split_at(Axis(0), layout.channels_of(variable).len());
-            parts.extend(variables.contains(&variable).then_some((number, variable, own)));
-            rest = later;
-        }
-        parts.into_par_iter().try_for_each(|(number, variable, mut fields)| {
-            let (noise, stream) =
-                (&self.noises[number], [self.seed[0], self.seed[1], member as u64 / 2, number as u64]);
-            let pattern = noise.at(stream, lead);
-            for (field, channel) in fields.outer_iter_mut().zip(layout.channels_of(variable)) {
-                let size = spread_out(&noise.pyramid, size(channel)?.view());
-                Zip::from(field)
-                    .and(&pattern)
-                    .and(&size)
-                    .for_each(|value, pattern, &size| *value = moved(variable, *value, sign * pattern, size));
+        let wanted = layout.variables.iter().enumerate().filter(|(_, variable)| variables.contains(variable));
+        let patterns = wanted.collect_vec().into_par_iter().map(|(number, &variable)| {
+            let stream = [self.seed[0], self.seed[1], member as u64 / 2, number as u64];
+            (variable, &self.noises[number], self.noises[number].at(stream, lead))
+        });
+        for (variable, noise, pattern) in patterns.collect::<Vec<_>>() {
+            let channels = layout.channels_of(variable);
+            for state in &mut *states {
+                let mut fields = state.values.slice_axis_mut(Axis(0), channels.clone().into());
+                fields.outer_iter_mut().into_par_iter().zip(channels.clone()).try_for_each(
+                    |(field, channel)| {
+                        let size = self.size(lead, channel, &noise.pyramid)?;
+                        Zip::from(field).and(&pattern).and(&*size).for_each(|value, pattern, &size| {
+                            *value = moved(variable, *value, sign * pattern, size)
+                        });
+                        Result::<_>::Ok(())
+                    },
+                )?;
             }
-            Ok(())
-        })
+        }
+        Ok(())
+    }
+
+    /// For a lead, or for the initial state.
+    fn size(&self, lead: Option<usize>, channel: usize, pyramid: &Pyramid) -> Result<Arc<Array2<f32>>> {
+        if let Some(size) = self.sizes.get(&(lead, channel)) {
+            return Ok(size);
+        }
+        let change = || Array2::from_elem((1, 1), self.bundle.manifest.statistics[channel].change as f32);
+        let initial = self.error_at(1, channel)?.unwrap_or_else(change) * INITIAL_SHARE;
+        let coarse = match lead.map(|lead| self.error_at(lead, channel)).transpose()?.flatten() {
+            // The initial noise has a part of the spread already.
+            Some(now) => Zip::from(&now)
+                .and(&initial)
+                .map_collect(|now, initial| (now.powi(2) - initial.powi(2)).max(0.0).sqrt()),
+            None => initial,
+        };
+        let size = Arc::new(spread_out(pyramid, coarse.view()));
+        self.sizes.insert((lead, channel), size.clone());
+        Ok(size)
     }
 
     fn error_at(&self, lead: usize, channel: usize) -> Result<Option<Array2<f32>>> {

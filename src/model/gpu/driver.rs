@@ -21,18 +21,18 @@ pub struct Card {
     pub alone: String,
 }
 
-/// Never none.
+/// At least one. The error is `NotFound` where there is none, and another where the driver fails.
 pub fn cards() -> Result<Vec<Card>> {
     // SAFETY: loading the driver starts nothing. It must stay loaded once it is initialised.
     let driver = &*Box::leak(Box::new(unsafe { Library::new("libcuda.so.1") }.map_err(|_| {
-        error!(Internal, "{DRIVER} is not installed, or this container was given no GPU (libcuda.so.1)")
+        error!(NotFound, "{DRIVER} is not installed, or this container was given no GPU (libcuda.so.1)")
     })?));
     macro_rules! call {
         ($function:literal, $($argument:expr => $kind:ty),+) => {
             // SAFETY: the types are those of cuda.h, and the pointers outlive the call.
             match unsafe { driver.get::<unsafe extern "C" fn($($kind),+) -> c_int>($function).context(DRIVER)?($($argument),+) } {
                 0 => {}
-                NO_DEVICE => bail!(Internal, "{DRIVER} sees no GPU; check CUDA_VISIBLE_DEVICES and nvidia-smi"),
+                NO_DEVICE => bail!(NotFound, "{DRIVER} sees no GPU; check CUDA_VISIBLE_DEVICES and nvidia-smi"),
                 status => bail!(Internal, "{DRIVER} failed with status {status}; check nvidia-smi"),
             }
         };
@@ -41,7 +41,7 @@ pub fn cards() -> Result<Vec<Card>> {
     call!("cuInit", 0 => u32);
     call!("cuDeviceGetCount", &mut count => *mut c_int);
     call!("cuDriverGetVersion", &mut version => *mut c_int);
-    ensure!(count > 0, Internal, "{DRIVER} sees no GPU");
+    ensure!(count > 0, NotFound, "{DRIVER} sees no GPU");
     let visible = std::env::var("CUDA_VISIBLE_DEVICES").ok();
     let card = |number: c_int| {
         let (mut device, mut name, mut bytes) = (0, [0u8; 256], 0);

@@ -201,13 +201,13 @@ impl Execution for Tiled {
 
 fn joining(tiles: usize, runtime: &Runtime) -> Result<Graph> {
     let mut glue = Glue::default();
-    let by_cell = |number: usize| {
+    let part = |number: usize| {
         let by_channel = glue.input(&number.to_string(), 2);
-        glue.apply("Transpose", vec![by_channel])
+        let by_cell = glue.apply("Transpose", vec![by_channel]);
+        glue.with_axis(by_cell, 1)
     };
-    let parts = (0..tiles).map(by_cell).collect();
-    let state = glue.concat(parts, 0);
-    glue.with_axis(state, 1);
+    let parts = (0..tiles).map(part).collect();
+    glue.concat(parts, 0);
     glue.finish(NEWEST, 3, runtime)
 }
 

@@ -13,7 +13,7 @@ use std::{
 use super::protocol::{Instruction, Job, Report};
 use crate::{
     error::{Context, Result},
-    model::{Bundle, Cancel, Model, RuntimeSettings},
+    model::{Bundle, Cancel, Model, Provider, RuntimeSettings},
     store::Folder,
     tasks::forecast::{self, Event, Plan, Turn},
 };
@@ -57,6 +57,8 @@ fn loaded<'a>(
     runtime: &RuntimeSettings,
 ) -> Result<&'a Model> {
     if !models.contains_key(&bundle) {
+        // Its trial showed only that it fits on the GPU alone.
+        models.retain(|_, model| model.provider == Provider::Cpu);
         models.insert(bundle.clone(), Model::load(Arc::new(Bundle::open(&bundle)?), runtime)?);
     }
     Ok(&models[&bundle])
@@ -68,7 +70,12 @@ fn trial(model: &Model) -> Result<()> {
     let peak = status
         .lines()
         .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<u64>().ok());
-    tell(&Report::Passed { provider: model.provider, step_seconds, peak_bytes: peak.unwrap_or(0) << 10 })
+    tell(&Report::Passed {
+        provider: model.provider,
+        why_not_cuda: model.why_not_cuda.clone(),
+        step_seconds,
+        peak_bytes: peak.unwrap_or(0) << 10,
+    })
 }
 
 fn run(

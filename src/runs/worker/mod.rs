@@ -85,7 +85,12 @@ impl Runs {
         *place = None;
         let process = self.begin(slot, &mut place, bundle, 0, Job::Trial).await?;
         let (provider, step_seconds, peak_bytes) = match process.report().await {
-            Ok(Report::Passed { provider, step_seconds, peak_bytes }) => (provider, step_seconds, peak_bytes),
+            Ok(Report::Passed { provider, why_not_cuda, step_seconds, peak_bytes }) => {
+                if let Some(reason) = why_not_cuda {
+                    tracing::info!("{}: auto chose cpu ({reason})", bundle.manifest.name);
+                }
+                (provider, step_seconds, peak_bytes)
+            }
             Ok(Report::Failed(error)) | Err(error) => {
                 *place = None;
                 return Err(error.within(&bundle.manifest.name));
@@ -94,7 +99,12 @@ impl Runs {
         };
         // A run also holds its climatology, and two steps with their checkpoints: one being stored, and the next.
         let (channels, rows, columns) = bundle.manifest.layout.shape();
-        let states = (2 * bundle.manifest.most_states() + 3) * channels * rows * columns * size_of::<f32>();
+        let normals = if bundle.has_climatology() { 13 } else { 0 };
+        let states = (2 * (bundle.manifest.most_states() + 1) + normals)
+            * channels
+            * rows
+            * columns
+            * size_of::<f32>();
         let (name, checksum, memory) =
             (bundle.manifest.name.clone(), bundle.checksum.clone(), peak_bytes + states as u64);
         process.models.insert(checksum.clone(), memory);

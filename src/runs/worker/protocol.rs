@@ -32,6 +32,7 @@ pub enum Job {
 pub enum Report {
     Passed {
         provider: Provider,
+        why_not_cuda: Option<String>,
         step_seconds: f64,
         peak_bytes: u64,
     },

@@ -42,3 +42,18 @@ pub fn provenance(model: &Model, plan: &Plan) -> Attributes {
         "comment": if_any(plan.notes.join("\n")),
     }))
 }
+
+/// For a run that goes on elsewhere than it began: each provider and precision, in a list.
+pub fn on_resuming(so_far: &Attributes, model: &Model, plan: &Plan) -> Option<Attributes> {
+    let now = provenance(model, plan);
+    let all = |name| {
+        let lists = [so_far, &now].into_iter().filter_map(|attributes| attributes.get(name)?.as_str());
+        lists.flat_map(str::split_whitespace).unique().join(" ")
+    };
+    let changes = json!({
+        "provider": all("provider"),
+        "precision": all("precision"),
+        "precision_rmse_ratio": now.get("precision_rmse_ratio"),
+    });
+    (so_far.get("provider") != changes.get("provider")).then(|| cf::attributes(changes))
+}

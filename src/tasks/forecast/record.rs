@@ -5,7 +5,7 @@ use ndarray::Axis;
 use super::{
     FIELDS, Outcome, Plan, REFERENCE,
     checkpoint::{self, Gathered},
-    provenance::provenance,
+    provenance::{self, provenance},
     reference::Scorer,
     steps::Made,
 };
@@ -39,7 +39,14 @@ impl<'a> Recorder<'a> {
     ) -> Result<Self> {
         let bundle = &*model.bundle;
         let (fields, gathered) = match gathered {
-            Some(gathered) => (super::fields(folder)?, gathered),
+            Some(mut gathered) => {
+                let mut fields = super::fields(folder)?;
+                if let Some(changes) = provenance::on_resuming(&fields.attributes, model, plan) {
+                    fields.add_attributes(changes)?;
+                }
+                gathered.outcome.provider = model.provider;
+                (fields, gathered)
+            }
             None => {
                 let experts = bundle.manifest.experts.filter(|_| plan.outputs.routing);
                 let routes = experts.map(|experts| routing::begin(bundle, experts)).transpose()?;

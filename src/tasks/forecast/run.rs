@@ -17,6 +17,7 @@ use crate::{
 /// How a forecast went.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Outcome {
+    /// That of its last step.
     pub provider: Provider,
     /// The network's time for each step.
     pub step_seconds: Vec<f64>,
