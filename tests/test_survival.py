@@ -25,7 +25,8 @@ def undisturbed(bundle, tmp_path, file, **options):
 
 def stutter_until_stored(server, location, steps):
     """Holds the worker up, so that even quick steps get a checkpoint."""
-    while (done := server.run(location)["steps_done"]) <= steps:
+    while (done := (run := server.run(location))["steps_done"]) <= steps:
+        assert run["status"] != "failed", run["error"]
         for worker in server.workers():
             worker.suspend()
             time.sleep(0.21)

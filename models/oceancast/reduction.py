@@ -13,7 +13,6 @@ from oceancast.bundle import staged, write_manifest
 from oceancast.errors import UserError
 from oceancast.program import run_program
 
-
 SHIPPED = Path(__file__).with_name("bundles")
 
 

@@ -7,6 +7,7 @@ mod tile;
 
 use itertools::Itertools;
 use ndarray::{Array2, Array3, ArrayView2, Axis, Ix2, Ix3, s};
+use ort::value::TensorElementType;
 use rayon::prelude::*;
 
 use self::tile::{Connections, Tile};
@@ -199,14 +200,17 @@ impl Execution for Tiled {
     }
 }
 
+/// Of each tile it takes the rows from `first` to `end`, for a decoder may give further leads.
 fn joining(tiles: usize, runtime: &Runtime) -> Result<Graph> {
     let mut glue = Glue::default();
-    let part = |number: usize| {
-        let by_channel = glue.input(&number.to_string(), 2);
+    let tiles = (0..tiles).map(|number| glue.input(&number.to_string(), 2)).collect_vec();
+    let [first, end] = ["first", "end"].map(|name| glue.input_of(TensorElementType::Int64, name, 1));
+    let part = |tile| {
+        let by_channel = glue.apply("Slice", vec![tile, first.clone(), end.clone()]);
         let by_cell = glue.apply("Transpose", vec![by_channel]);
         glue.with_axis(by_cell, 1)
     };
-    let parts = (0..tiles).map(part).collect();
+    let parts = tiles.into_iter().map(part).collect();
     glue.concat(parts, 0);
     glue.finish(NEWEST, 3, runtime)
 }
@@ -248,7 +252,8 @@ impl Trajectory for TiledTrajectory<'_> {
         let (model, decoded) = (self.model, std::mem::take(&mut self.decoded));
         self.encoded = None;
         let tiles = Tensors::numbered(decoded.iter().map(|tile| &tile.on_device), model.prediction)?;
-        let newest = model.join.as_ref().expect("the rollout feeds back").run(&[&tiles])?;
+        let rows = Tensors::default().with_number("first", 0)?.with_number("end", model.shape.0)?;
+        let newest = model.join.as_ref().expect("the rollout feeds back").run(&[&tiles, &rows])?;
         self.states = model.device.push(&self.states, &[newest])?;
         Ok(())
     }
