@@ -180,8 +180,12 @@ def test_a_full_disk_fails_one_run_clearly(tmp_path):
         assert_problem(server.submit(**form, steps=199), 429, "promised")
         server.passed(unlucky, 50)
         disk = f"/proc/{server.process.pid}/root{server.data}"
+        (worker,) = server.workers()
+        worker.suspend()
+        wait_until(lambda: worker.status() == "stopped")
         with open(f"{disk}/filler", "wb") as filler:  # noqa: PTH123
             os.posix_fallocate(filler.fileno(), 0, shutil.disk_usage(disk).free - 1_000_000)
+        worker.resume()
 
         assert "the server's disk is full" in server.run(unlucky, wait=60)["error"]
         xr.testing.assert_identical(server.fields(earlier), before)
